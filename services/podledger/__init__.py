@@ -1,0 +1,1 @@
+"""An event-sourced controller for batch work on Kubernetes."""

@@ -1,0 +1,3 @@
+from podledger.cli.main import main
+
+main()

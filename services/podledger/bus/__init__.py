@@ -1,0 +1,1 @@
+"""The log between the roles: one interface, on SQLite or on Kafka."""

@@ -1,0 +1,1 @@
+"""The role that talks to one cluster: its watches in, our commands out."""

@@ -1,0 +1,1 @@
+"""Pure decision logic, a folder a feature."""

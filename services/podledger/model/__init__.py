@@ -1,0 +1,1 @@
+"""What travels on the bus: views, events, commands, decisions and policy."""

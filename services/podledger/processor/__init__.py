@@ -1,0 +1,1 @@
+"""The role that folds events into rows, commands and decisions."""
