@@ -27,6 +27,7 @@ class Record(NamedTuple):
     cluster: str
     value: bytes
     traceparent: str | None = None
+    opens_epoch: bool = False  # a replay may begin here, so trimming cuts just before one
 
 
 class RowKey(NamedTuple):
@@ -74,10 +75,16 @@ class Entry(NamedTuple):
 
 class Bus(Protocol):
     async def append(self, records: Sequence[Record]) -> None:
-        """Add events durably and in order. After BusUnavailable, send the same records again."""
+        """Add events durably and in order. After BusUnavailable, send the same records again.
+
+        It may wait while the cluster's fold is far behind.
+        """
 
     def commands(self, cluster: str) -> AbstractAsyncContextManager[AsyncIterator[Record]]:
-        """One cluster's committed commands, from the moment that the context is entered."""
+        """One cluster's committed commands, from the moment that the context is entered.
+
+        The iterator raises BusUnavailable if it fell so far behind that commands were dropped.
+        """
 
     async def process(self, fold: Callable[[Partition], Awaitable[None]]) -> None:
         """Run `fold` on each partition that this process owns, until cancelled.

@@ -1,0 +1,136 @@
+"""Making, checking and opening the ledger file, and saying what went wrong with it."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from podledger.errors import Failure
+from podledger.state_folder import move_into_place
+
+APPLICATION_ID = int.from_bytes(b"PodL")
+FORMAT_VERSION = 1
+MAX_IDLE_WAL_BYTES = 16 * 1024 * 1024
+START_AFRESH = "move it away and restart: podledger rebuilds what it needs from the cluster"
+
+SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE clusters (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    position INTEGER NOT NULL DEFAULT -1,      -- the last event folded
+    first_event INTEGER NOT NULL DEFAULT 0,    -- those before it are trimmed, or about to be
+    last_decision INTEGER NOT NULL DEFAULT -1  -- so that trimming never frees an offset
+);
+CREATE TABLE events (
+    cluster INTEGER NOT NULL, offset INTEGER NOT NULL, stored_at_ms INTEGER NOT NULL,
+    opens_epoch INTEGER NOT NULL, traceparent TEXT, value BLOB NOT NULL,
+    UNIQUE (cluster, offset)
+);
+CREATE INDEX epoch_starts ON events (cluster, offset) WHERE opens_epoch;
+CREATE TABLE decisions (
+    cluster INTEGER NOT NULL, offset INTEGER NOT NULL, stored_at_ms INTEGER NOT NULL,
+    opens_epoch INTEGER NOT NULL, traceparent TEXT, value BLOB NOT NULL,
+    UNIQUE (cluster, offset)
+);
+CREATE TABLE rows (
+    cluster INTEGER NOT NULL, kind TEXT NOT NULL, uid TEXT NOT NULL, value BLOB NOT NULL,
+    UNIQUE (cluster, kind, uid)
+);
+COMMIT;
+PRAGMA journal_mode = WAL;
+"""
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """The caller must hold the state folder's lock."""
+    if not path.exists() or path.stat().st_size == 0:
+        _create(path)
+    # Only a read-only connection is sure to leave a file that is not ours as it was.
+    open_for_reading(path).close()
+    if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
+        raise Failure(f"the ledger {path} is not writable: fix its permissions and restart")
+    database = sqlite3.connect(path, isolation_level=None)
+    database.execute("PRAGMA journal_mode = WAL")  # a copy made by VACUUM INTO has lost it
+    # In WAL mode NORMAL never corrupts the file and loses nothing to a killed process. A power
+    # cut can undo the last commits, which the next sync repairs; FULL would put two waits for
+    # the disk between every event and its command.
+    database.execute("PRAGMA synchronous = NORMAL")
+    database.execute(f"PRAGMA journal_size_limit = {MAX_IDLE_WAL_BYTES}")
+    return database
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        raise Failure(f"there is no ledger at {path}: is that the folder given to --state?")
+    # On read-only media SQLite cannot make its side files, and nothing can be writing.
+    frozen = not os.access(path.parent, os.W_OK) and not _beside(path, "-wal").exists()
+    address = f"{path.absolute().as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
+    database = sqlite3.connect(address, uri=True, isolation_level=None)
+    try:
+        _check_format(database, path)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _create(path: Path) -> None:
+    draft = _beside(path, ".new")
+    # The log of a ledger that was moved away would be replayed into the new one.
+    for suffix in ("-wal", "-shm", ".new", ".new-journal", ".new-wal", ".new-shm"):
+        _beside(path, suffix).unlink(missing_ok=True)
+    draft.touch(mode=0o600)
+    with closing(sqlite3.connect(draft, isolation_level=None)) as database:
+        database.executescript(SCHEMA)
+    move_into_place(draft, path)
+
+
+def _check_format(database: sqlite3.Connection, path: Path) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise Failure(f"{path} is not a podledger ledger: move it away, or use another folder")
+    version = database.execute("PRAGMA user_version").fetchone()[0]
+    if version != FORMAT_VERSION:
+        raise Failure(
+            f"the ledger {path} has format {version} and this podledger reads only format "
+            f"{FORMAT_VERSION}: run the release that wrote it, or {START_AFRESH}"
+        )
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+@contextmanager
+def explaining_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.ProgrammingError:
+        raise
+    except sqlite3.Error as error:
+        raise Failure(f"the ledger {path} {_trouble(error)}") from error
+    except OSError as error:
+        raise Failure(f"the ledger {path} cannot be opened: {error.strerror}") from error
+
+
+def _trouble(error: sqlite3.Error) -> str:
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_FULL:
+            return "cannot grow, because the disk is full: free some space and restart"
+        case sqlite3.SQLITE_IOERR:
+            return (
+                f"met an I/O error: check the disk's free space, quota and health, then restart. "
+                f"If the file is lost, {START_AFRESH}"
+            )
+        case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+            return "is locked by another program: close that and restart"
+        case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+            return f"cannot be opened ({error}): check that it is a file, and its permissions"
+        case _:
+            return f"is corrupt ({error}): {START_AFRESH}"

@@ -1,0 +1,1 @@
+"""The bus on Apache Kafka. Importing this package, or its settings, loads no Kafka client."""
