@@ -1,0 +1,1 @@
+"""The one place that reads people's files, however they were saved."""
