@@ -1,0 +1,31 @@
+"""The one conversion from Kubernetes' objects to views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+from podledger.model.convert.job import job_view
+from podledger.model.convert.metadata import Json
+from podledger.model.convert.pod import pod_view
+from podledger.model.views import View
+
+CONVERTERS: dict[str, Callable[[Json], View]] = {"Pod": pod_view, "Job": job_view}
+
+
+class MalformedObject(ValueError):
+    """The message names the field where it can, and never quotes a value."""
+
+
+def view_of(kind: str, raw: Json) -> View:
+    try:
+        return CONVERTERS[kind](raw)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise MalformedObject(f"{kind} has a bad {place}: {first['msg']}") from None
+    except KeyError as error:
+        raise MalformedObject(f"{kind} lacks the field {error}") from None
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        raise MalformedObject(f"{kind} has a field of the wrong type or form") from None

@@ -1,0 +1,77 @@
+"""A Pod's view."""
+
+from __future__ import annotations
+
+from pydantic import TypeAdapter
+
+from podledger.model import names
+from podledger.model.convert.metadata import LONGEST_TEXT, Json, common_fields, whole_number
+from podledger.model.times import parse_time_ms
+from podledger.model.views import PodView
+
+LARGEST_SERIAL = 2**53
+_validate = TypeAdapter(PodView).validator.validate_python
+
+
+def pod_view(pod: Json) -> PodView:
+    metadata, spec, status = pod["metadata"], pod.get("spec") or {}, pod.get("status") or {}
+    fields = common_fields(metadata)
+    fields["labels"] = metadata.get("labels") or {}
+    fields["tracked"] = names.TRACKING_FINALIZER in (metadata.get("finalizers") or ())
+    fields["node"] = spec.get("nodeName")
+    fields["phase"] = status.get("phase") or "Pending"
+    fields["reason"] = status.get("reason")
+    fields["containers"] = _containers(spec, status)
+    _read_conditions(status, fields)
+    if annotations := metadata.get("annotations"):
+        _read_annotations(annotations, fields)
+    view: PodView = _validate(fields)
+    return view
+
+
+def _read_annotations(annotations: Json, fields: Json) -> None:
+    fields["serial"] = whole_number(annotations.get(names.SERIAL), LARGEST_SERIAL)
+    fields["index"] = whole_number(annotations.get(names.COMPLETION_INDEX))
+    fields["index_failures"] = whole_number(annotations.get(names.INDEX_FAILURES)) or 0
+    ignored = whole_number(annotations.get(names.INDEX_IGNORED_FAILURES))
+    fields["index_ignored_failures"] = ignored or 0
+
+
+def _read_conditions(status: Json, fields: Json) -> None:
+    conditions = fields["conditions"] = {}
+    for condition in status.get("conditions") or ():
+        kind = condition["type"]
+        conditions[kind] = condition.get("status") or "Unknown"
+        if kind == "Ready":
+            fields["ready_changed_at_ms"] = parse_time_ms(condition.get("lastTransitionTime"))
+        elif kind == "DisruptionTarget" and conditions[kind] == "True":
+            fields["disruption"] = {
+                "reason": condition.get("reason") or "",
+                "message": (condition.get("message") or "")[:LONGEST_TEXT],
+                "at_ms": parse_time_ms(condition.get("lastTransitionTime")),
+            }
+
+
+def _containers(spec: Json, status: Json) -> list[Json]:
+    containers = [_container(each, "main") for each in status.get("containerStatuses") or ()]
+    if init_statuses := status.get("initContainerStatuses"):
+        sidecars = {
+            each["name"]
+            for each in spec.get("initContainers") or ()
+            if each.get("restartPolicy") == "Always"
+        }
+        containers += [
+            _container(each, "sidecar" if each["name"] in sidecars else "init")
+            for each in init_statuses
+        ]
+    return containers
+
+
+def _container(status: Json, role: str) -> Json:
+    fields = {"name": status["name"], "role": role, "restarts": status.get("restartCount") or 0}
+    terminated = (status.get("state") or {}).get("terminated")
+    if terminated is not None:
+        fields["exit_code"] = terminated.get("exitCode") or 0
+        fields["reason"] = terminated.get("reason")
+        fields["finished_at_ms"] = parse_time_ms(terminated.get("finishedAt"))
+    return fields

@@ -1,0 +1,184 @@
+"""Slim views of Kubernetes objects: only what deciders read, and never env values or templates.
+
+A view is never changed once made. Two views are equal if they differ only in `version`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
+
+from podledger.model.names import MANAGED_BY
+from podledger.model.selectors import Selector
+
+
+@dataclass(slots=True)
+class Ref:
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+@dataclass(slots=True)
+class Owner:
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+@dataclass(slots=True, kw_only=True)
+class ObjectView:
+    kind: str
+    uid: str
+    namespace: str
+    name: str
+    version: int = field(compare=False)  # resourceVersion, comparable only within one epoch
+    created_at_ms: int
+    deleted_at_ms: int | None = None  # when deletion was asked for, not when its grace ends
+    owner: Owner | None = None  # the controlling one
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.namespace, self.name, self.uid)
+
+
+@dataclass(slots=True)
+class Container:
+    """One container's status."""
+
+    name: str
+    role: Literal["main", "init", "sidecar"]
+    restarts: int = 0
+    exit_code: int | None = None  # set once it has terminated
+    reason: str | None = None
+    finished_at_ms: int | None = None
+
+
+@dataclass(slots=True)
+class Disruption:
+    reason: str
+    message: str
+    at_ms: int | None
+
+
+@dataclass(slots=True, kw_only=True)
+class PodView(ObjectView):
+    kind: Literal["Pod"] = "Pod"
+    labels: dict[str, str] = field(default_factory=dict)
+    node: str | None = None
+    phase: str = "Pending"
+    reason: str | None = None
+    conditions: dict[str, str] = field(default_factory=dict)  # type: status
+    ready_changed_at_ms: int | None = None
+    disruption: Disruption | None = None
+    containers: tuple[Container, ...] = ()  # regular ones first
+    tracked: bool = False  # has the tracking finalizer
+    serial: int | None = None  # set on pods that podledger created (from 1) or adopted (0)
+    index: int | None = None
+    index_failures: int = 0
+    index_ignored_failures: int = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def ready(self) -> bool:
+        return self.conditions.get("Ready") == "True"
+
+    @property
+    def job_uid(self) -> str | None:
+        owner = self.owner
+        if owner and owner.kind == "Job" and owner.api_version == "batch/v1":
+            return owner.uid
+        return None
+
+
+@dataclass(slots=True)
+class FailureRule:
+    action: str
+    container: str | None = None
+    operator: str | None = None  # of onExitCodes
+    exit_codes: tuple[int, ...] = ()
+    conditions: tuple[tuple[str, str], ...] = ()  # of onPodConditions: type and status
+
+
+@dataclass(slots=True)
+class SuccessRule:
+    indexes: str | None = None
+    count: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class JobSpec:
+    managed_by: str | None = None
+    selector: Selector = field(default_factory=Selector)
+    parallelism: int = 1
+    completions: int | None = None
+    indexed: bool = False
+    suspend: bool = False
+    backoff_limit: int = 6
+    backoff_limit_per_index: int | None = None
+    max_failed_indexes: int | None = None
+    deadline_ms: int | None = None
+    restart_policy: str = "Never"
+    replaces_terminating: bool = True  # podReplacementPolicy is TerminatingOrFailed
+    failure_rules: tuple[FailureRule, ...] = ()
+    success_rules: tuple[SuccessRule, ...] = ()
+
+
+@dataclass(slots=True)
+class Condition:
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    changed_at_ms: int | None = None
+    probed_at_ms: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class JobStatus:
+    started_at_ms: int | None = None
+    completed_at_ms: int | None = None
+    active: int = 0
+    ready: int | None = None
+    terminating: int | None = None
+    succeeded: int = 0
+    failed: int = 0
+    uncounted_succeeded: tuple[str, ...] = ()
+    uncounted_failed: tuple[str, ...] = ()
+    completed_indexes: str = ""
+    failed_indexes: str | None = None
+    conditions: tuple[Condition, ...] = ()
+    next_attempt: str | None = None  # an annotation, but written with the status
+
+    def condition(self, kind: str, status: str = "True") -> Condition | None:
+        for condition in self.conditions:
+            if condition.type == kind and condition.status == status:
+                return condition
+        return None
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.conditions and (self.condition("Complete") or self.condition("Failed")))
+
+
+@dataclass(slots=True, kw_only=True)
+class JobView(ObjectView):
+    kind: Literal["Job"] = "Job"
+    generation: int = 1
+    annotations: dict[str, str] = field(default_factory=dict)  # those that people set for us
+    spec: JobSpec
+    status: JobStatus
+
+    @property
+    def managed(self) -> bool:
+        return self.spec.managed_by == MANAGED_BY
+
+
+View = Annotated[PodView | JobView, Discriminator("kind")]
