@@ -36,6 +36,9 @@ ONE_SMALL_NODE = {
     "auto.create.topics.enable": "false",
     "group.initial.rebalance.delay.ms": "0",
     "group.min.session.timeout.ms": "1000",
+    # After a kill, the node may not register again until its last session has run out.
+    "broker.session.timeout.ms": "4000",
+    "broker.heartbeat.interval.ms": "500",
     "log.cleaner.dedupe.buffer.size": str(16 * 2**20),
     "offsets.topic.num.partitions": "1",
     "offsets.topic.replication.factor": "1",
