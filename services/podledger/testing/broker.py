@@ -16,7 +16,7 @@ from typing import Self
 
 from podledger.errors import Failure
 from podledger.testing import tools
-from podledger.testing.processes import LOOPBACK, Server, free_port, is_free
+from podledger.testing.processes import LOOPBACK, Server, free_port, is_free, run_to_end
 
 DEVELOPMENT_PORT = 9092
 START_TIMEOUT_S = 180
@@ -130,11 +130,8 @@ class Broker:
         # A leading zero byte keeps the ID from starting with "-", which would read as a flag.
         cluster_id = base64.urlsafe_b64encode(b"\0" + secrets.token_bytes(15)).decode().rstrip("=")
         command = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", str(self._config)]
-        tool = Server([*self._java, *command, *self._storage_flags], self.dir / "kafka-storage.log")
-        try:
-            tool.wait_until(lambda: tool.process.poll() == 0, START_TIMEOUT_S)
-        finally:
-            tool.kill()
+        log = self.dir / "kafka-storage.log"
+        run_to_end([*self._java, *command, *self._storage_flags], log, START_TIMEOUT_S)
 
 
 def _serve(port: int) -> None:

@@ -1,6 +1,7 @@
 """A throwaway certificate authority, for servers on loopback and their clients."""
 
 import ipaddress
+import warnings
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +12,7 @@ try:
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import pkcs12
     from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 except ModuleNotFoundError as error:
     raise missing_extra("cryptography") from error
@@ -34,6 +36,15 @@ def _key_pem(
 def signing_key_pem() -> str:
     """A key for service account tokens. kube-apiserver cannot read this one as PKCS #8."""
     return _key_pem(_new_key(), serialization.PrivateFormat.TraditionalOpenSSL)
+
+
+def java_truststore(bundle_pem: bytes, password: str) -> bytes:
+    """A bundle of authorities as PKCS #12, the form in which Java reads them."""
+    with warnings.catch_warnings(action="ignore"):  # Some public roots predate today's rules.
+        authorities = x509.load_pem_x509_certificates(bundle_pem)
+    entries = [pkcs12.PKCS12Certificate(cert, b"%d" % n) for n, cert in enumerate(authorities)]
+    encryption = serialization.BestAvailableEncryption(password.encode())
+    return pkcs12.serialize_java_truststore(entries, encryption)
 
 
 def _name(common_name: str, organizations: Sequence[str] = ()) -> x509.Name:

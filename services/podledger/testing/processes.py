@@ -1,5 +1,6 @@
 """Server processes that cannot outlive the process that started them."""
 
+import re
 import secrets
 import socket
 import subprocess
@@ -19,6 +20,8 @@ LOG_TAIL_BYTES = 2_000
 # the server's process group. Unlike PR_SET_PDEATHSIG, this works on macOS and does not fire
 # when the thread that started the server ends.
 _WATCHDOG = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@" 3<&- </dev/null'
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 _ports_given: set[int] = set()
 
@@ -72,16 +75,14 @@ class Server:
             return log.read()
 
     def failure(self, what: str) -> Failure:
-        tail = self.output()[-LOG_TAIL_BYTES:].decode(errors="replace").strip()
+        text = _COLOUR.sub(b"", self.output())
+        tail = text[-LOG_TAIL_BYTES:].decode(errors="replace").strip()
         return Failure(f"{self.log.stem} {what}. Its log ends:\n{tail}")
 
     def wait_until(self, ready: Callable[[], bool], timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
-        while True:
-            was_alive = self.alive  # Read first: for a one-off tool, ready means having exited.
-            if ready():
-                return
-            if not was_alive:
+        while not ready():
+            if not self.alive:
                 raise self.failure(f"exited with status {self.process.returncode} at start-up")
             if time.monotonic() > deadline:
                 raise self.failure(f"was not ready after {timeout_s:g} s")
@@ -93,3 +94,17 @@ class Server:
         self.process.wait()
         if self.process.stdin is not None:
             self.process.stdin.close()
+
+
+def run_to_end(
+    command: Sequence[str | Path], log: Path, timeout_s: float, env: Mapping[str, str] | None = None
+) -> None:
+    """Run a one-off tool, and raise a Failure with the end of its log unless it succeeds."""
+    tool = Server(command, log, env)
+    try:
+        if status := tool.process.wait(timeout_s):
+            raise tool.failure(f"exited with status {status}")
+    except subprocess.TimeoutExpired:
+        raise tool.failure(f"had not finished after {timeout_s:g} s") from None
+    finally:
+        tool.kill()

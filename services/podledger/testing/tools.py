@@ -3,22 +3,25 @@
 In order: $LAB_BIN or $LAB_KAFKA_LIBS, PATH, then the cache. A fetch happens once.
 """
 
-import asyncio
 import fcntl
+import hashlib
+import importlib.util
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from podledger.errors import BadInput, Failure
+from podledger.testing.processes import run_to_end
 
 KUBERNETES_VERSION = "1.34.3"
 KAFKA_VERSION = "4.3.1"
 OLDEST_JAVA = 17
+FETCH_TIMEOUT_S = 1800
 KUBERNETES_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 KUBERNETES_PACKAGES = (
     f"kubernetes-server=={KUBERNETES_VERSION}",
@@ -59,15 +62,15 @@ def kubernetes_bin() -> Path:
     """A folder that holds etcd, kube-apiserver, kube-controller-manager and kubectl."""
     if given := _given_folder("LAB_BIN", KUBERNETES_PROGRAMS):
         return given
-    prefix = _conda_prefix(f"kubernetes-{KUBERNETES_VERSION}", KUBERNETES_PACKAGES)
-    return prefix / "bin"
+    # All from PATH or none, since their versions must suit each other.
+    found = [str(Path(path).absolute()) for path in map(shutil.which, KUBERNETES_PROGRAMS) if path]
+    if len(found) == len(KUBERNETES_PROGRAMS):
+        return _linked(found)
+    return _conda_prefix(f"kubernetes-{KUBERNETES_VERSION}", KUBERNETES_PACKAGES) / "bin"
 
 
 def java() -> Path:
-    found = shutil.which("java")
-    if found and _java_version(found) >= OLDEST_JAVA:
-        return Path(found)
-    return _conda_prefix("java", JAVA_PACKAGES) / "bin" / "java"
+    return _java_on_path() or _conda_prefix("java", JAVA_PACKAGES) / "bin" / "java"
 
 
 def kafka_libs() -> Path:
@@ -75,7 +78,7 @@ def kafka_libs() -> Path:
     if given := _given_folder("LAB_KAFKA_LIBS", ["kafka_2.13-*.jar"]):
         return given
     what = f"Kafka {KAFKA_VERSION} with Maven"
-    return _fetched(f"kafka-{KAFKA_VERSION}", what, _copy_kafka_jars) / "libs"
+    return _cached(f"kafka-{KAFKA_VERSION}", what, _copy_kafka_jars) / "libs"
 
 
 def _given_folder(variable: str, patterns: Sequence[str]) -> Path | None:
@@ -85,6 +88,11 @@ def _given_folder(variable: str, patterns: Sequence[str]) -> Path | None:
     if missing := [pattern for pattern in patterns if not any(folder.glob(pattern))]:
         raise BadInput(f"${variable} is {folder}, which lacks {', '.join(missing)}")
     return folder
+
+
+def _java_on_path() -> Path | None:
+    found = shutil.which("java")
+    return Path(found) if found and _java_version(found) >= OLDEST_JAVA else None
 
 
 def _java_version(program: str) -> int:
@@ -97,7 +105,7 @@ def _java_version(program: str) -> int:
     return int(match[1]) if match else 0
 
 
-def _fetched(name: str, what: str, fetch: Callable[[Path], None]) -> Path:
+def _cached(name: str, what: str, fetch: Callable[[Path], None]) -> Path:
     """The cache's folder of this name, which `fetch` fills unless it is complete already.
 
     conda writes a folder's path into its files, so it cannot be filled aside and renamed. A
@@ -125,37 +133,73 @@ def _fetched(name: str, what: str, fetch: Callable[[Path], None]) -> Path:
         raise Failure(
             f"cannot fetch {what} into {folder}: {error}. $XDG_CACHE_HOME moves the cache."
         ) from error
+    except Failure as failure:
+        raise Failure(f"cannot fetch {what}: {failure}") from failure
     return folder
 
 
+def _linked(programs: Sequence[str]) -> Path:
+    """One folder for programs that may lie in several."""
+    digest = hashlib.sha256(os.fsencode(os.pathsep.join(programs))).hexdigest()[:12]
+
+    def link(folder: Path) -> None:
+        for program in map(Path, programs):
+            (folder / program.name).symlink_to(program)
+
+    return _cached(f"path-{digest}", "links to the programs on PATH", link)
+
+
 def _conda_prefix(name: str, packages: Sequence[str]) -> Path:
-    what = f"{', '.join(packages)} from conda-forge"
-
     def fetch(prefix: Path) -> None:
-        # In a thread, because the caller may be inside an event loop.
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(asyncio.run, _install(packages, prefix)).result()
+        if importlib.util.find_spec("rattler") is None:
+            raise missing_extra("py-rattler")
+        # Beside the prefix, so that files are linked into it and a second try loses nothing.
+        downloads = cache_dir() / f"{name}.downloads"
+        install = [sys.executable, "-m", "podledger.testing._conda"]
+        _download([*install, prefix, downloads, *packages], prefix / "rattler.log")
+        shutil.rmtree(downloads, ignore_errors=True)
 
-    return _fetched(name, what, fetch)
-
-
-async def _install(packages: Sequence[str], prefix: Path) -> None:
-    try:
-        import rattler
-    except ModuleNotFoundError as error:
-        raise missing_extra("py-rattler") from error
-
-    downloads = cache_dir() / "conda"
-    records = await rattler.solve(
-        ["conda-forge"],
-        packages,
-        gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+    return _cached(name, f"{' '.join(packages)} from conda-forge", fetch)
 
 
 def _copy_kafka_jars(folder: Path) -> None:
     (folder / "pom.xml").write_text(KAFKA_POM)
-    command = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=libs"]
-    subprocess.run(command, cwd=folder, check=True)
+    maven: str | Path | None = shutil.which("mvn")
+    env = dict(os.environ)
+    flags = ["-q", "-B", "-f", str(folder / "pom.xml"), "-DoutputDirectory=libs"]
+    if maven is None or _java_on_path() is None:
+        prefix = _conda_prefix("java", JAVA_PACKAGES)
+        maven = prefix / "bin" / "mvn"
+        env["JAVA_HOME"] = str((prefix / "bin" / "java").resolve().parents[1])
+        flags += _system_trust_flags(folder / "truststore.p12")
+    _download([maven, *flags, "dependency:copy-dependencies"], folder / "maven.log", env)
+
+
+def _system_trust_flags(store: Path) -> list[str]:
+    """Make a fetched Java trust what the system does: it knows no company's own authority."""
+    from podledger.testing.certificates import java_truststore
+
+    bundle = ssl.get_default_verify_paths().cafile
+    if bundle is None:
+        return []
+    password = "changeit"  # The format demands one, though the contents are public.
+    try:
+        store.write_bytes(java_truststore(Path(bundle).read_bytes(), password))
+    except ValueError as error:
+        raise Failure(f"{bundle} is not a PEM file of certificates") from error
+    return [
+        f"-Djavax.net.ssl.trustStore={store}",
+        f"-Djavax.net.ssl.trustStorePassword={password}",
+    ]
+
+
+def _download(
+    command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+) -> None:
+    try:
+        run_to_end(command, log, FETCH_TIMEOUT_S, env)
+    except Failure as failure:
+        raise Failure(
+            f"{failure}\nCheck the network, and $SSL_CERT_FILE if it has an authority of its own. "
+            "To work offline, see Local servers in docs/development.md."
+        ) from failure
