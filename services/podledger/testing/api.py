@@ -101,7 +101,14 @@ class Api:
 
         Resumes when the server ends the stream in good order, and raises if it breaks.
         """
-        query = {"watch": "true", **query}
+        if "resourceVersion" not in query:
+            # Listed first: on etcd 3.4.16, a watch with no version times out unless this kind
+            # was the last to be written.
+            listing = await self.get(path, **query)
+            query["resourceVersion"] = listing["metadata"]["resourceVersion"]
+            for item in listing["items"]:
+                yield {"type": "ADDED", "object": item}
+        query["watch"] = "true"
         unlimited = aiohttp.ClientTimeout(sock_connect=REQUEST_TIMEOUT_S)
         while True:
             async with self._http.get(path, params=query, timeout=unlimited) as stream:

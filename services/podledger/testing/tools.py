@@ -29,6 +29,8 @@ KUBERNETES_PACKAGES = (
     "etcd",
 )
 JAVA_PACKAGES = (f"openjdk>={OLDEST_JAVA},<22", "maven>=3.8,<4")
+# In full, or Maven would report a network fault as "no plugin found".
+COPY_JARS_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
 KAFKA_POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
@@ -172,7 +174,7 @@ def _copy_kafka_jars(folder: Path) -> None:
         maven = prefix / "bin" / "mvn"
         env["JAVA_HOME"] = str((prefix / "bin" / "java").resolve().parents[1])
         flags += _system_trust_flags(folder / "truststore.p12")
-    _download([maven, *flags, "dependency:copy-dependencies"], folder / "maven.log", env)
+    _download([maven, *flags, COPY_JARS_GOAL], folder / "maven.log", env)
 
 
 def _system_trust_flags(store: Path) -> list[str]:
