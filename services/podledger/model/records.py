@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import orjson
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -55,7 +55,7 @@ def unpack(item_type: Any, data: bytes) -> list[Any]:
 
 
 def decode_row(row_type: type[Item], data: bytes) -> Item:
-    row: Item = _decode(_adapter(StoredRow, row_type), data).row
+    row: Item = _decode(_adapter(StoredRow, cast(Any, row_type)), data).row
     return row
 
 

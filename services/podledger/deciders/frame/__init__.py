@@ -1,0 +1,1 @@
+"""What the engine lends to every decider: tables, facts, timers and an outbox."""

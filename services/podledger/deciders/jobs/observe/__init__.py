@@ -1,0 +1,1 @@
+"""What has happened to a Job, and what follows from it. Nothing here issues a command."""

@@ -1,0 +1,118 @@
+"""The rows of the jobs decider."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from podledger.deciders.frame.retry import Retry
+from podledger.deciders.frame.tables import Store
+from podledger.model.indexes import IndexSet
+from podledger.model.views import Ref
+
+Outcome = Literal[
+    "succeeded",
+    "failed",
+    "ignored",  # by podFailurePolicy: it delays the next attempt, but uses no retry
+    "forgiven",  # a disruption: no delay and no retry
+    "excused",  # removed on purpose, or already accounted for
+    "unknown",  # it ended while nobody watched
+]
+
+
+@dataclass(slots=True)
+class Backoff:
+    """The failures since the last success."""
+
+    failures: int
+    failed_at_ms: int
+    cause: str
+    trace: str | None = None
+
+
+@dataclass(slots=True)
+class Verdict:
+    failed: bool
+    reason: str
+    message: str
+    at_ms: int
+
+
+@dataclass(slots=True)
+class Wait:
+    reason: str
+    until_ms: int | None
+    message: str
+
+
+@dataclass(slots=True)
+class JobRow:
+    succeeded: int = 0
+    failed: int = 0
+    unknown: int = 0
+    completed_indexes: IndexSet = field(default_factory=IndexSet)
+    failed_indexes: IndexSet = field(default_factory=IndexSet)
+    started_at_ms: int | None = None  # None while suspended
+    backoff: Backoff | None = None
+    fatal_failure: str | None = None  # the message of the first FailJob match
+    verdict: Verdict | None = None
+    wait: Wait | None = None
+    complaints: tuple[str, ...] = ()  # about its annotations, already made
+    set_aside: str | None = None  # the error that stopped deciding for it
+
+    last_serial: int = 0
+    create_window: int = 1  # creates allowed in flight: one more for each that succeeds
+    create_retry: Retry | None = None
+    create_refusal: str | None = None
+    status_sent: bool = False
+    status_due_at_ms: int | None = None
+    status_retry: Retry | None = None
+    keeps_start_time: bool = False  # this API server refuses a new startTime on resume
+
+
+@dataclass(slots=True)
+class PodRow:
+    job_uid: str
+    outcome: Outcome | None = None  # set once in an epoch
+    finished_at_ms: int | None = None  # set once ever, as the outcome enters the backoff record
+    doomed: bool = False  # the controller removes it, so its end is no failure
+    awaits_replacement: bool = False  # it carries its index's failure counts
+    counted: bool = False  # the Job's status has its outcome
+    sent: bool = False
+    retry: Retry | None = None
+    trace: str | None = None  # of its outcome
+
+
+@dataclass(slots=True)
+class Slot:
+    """A pod that was asked for and has not been seen."""
+
+    job_uid: str
+    serial: int
+    name: str
+    index: int | None
+    sent: bool = False
+    unsure: bool = False  # an earlier create may yet take effect, so the name must be kept
+
+    @property
+    def key(self) -> str:
+        return f"{self.job_uid}/{self.serial}"
+
+
+@dataclass(slots=True)
+class Errand:
+    """Work on a pod that is in no Job's roster, or the live read of a Job that is not known."""
+
+    need: Literal["adopt", "disown", "release", "read"]
+    subject: Ref
+    owner_is_gone: bool = False  # proven by a live read
+    sent: bool = False
+    retry: Retry | None = None
+
+
+class Tables:
+    def __init__(self, store: Store) -> None:
+        self.jobs = store.table("jobs.job", JobRow)
+        self.pods = store.table("jobs.pod", PodRow)
+        self.slots = store.table("jobs.slot", Slot)
+        self.errands = store.table("jobs.errand", Errand)

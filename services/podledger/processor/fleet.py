@@ -1,0 +1,79 @@
+"""The engines of the clusters in one partition, between bytes in and bytes out."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from podledger.bus.interface import Batch, Output, Record, RowKey
+from podledger.bus.packing import pack_records
+from podledger.deciders.frame.tables import Changes
+from podledger.model.commands import Message
+from podledger.model.decisions import Decision
+from podledger.model.events import Event
+from podledger.model.records import Undecodable, UnknownFormat, encode_row, unpack
+from podledger.processor.engine import Engine, Step
+
+
+@dataclass(slots=True)
+class Folded:
+    """What one batch did to one cluster."""
+
+    rows: Changes = field(default_factory=dict)
+    messages: list[Message] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+
+    def add(self, step: Step) -> None:
+        self.rows.update(step.rows)
+        self.messages += step.messages
+        self.decisions += step.decisions
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.engines: defaultdict[str, Engine] = defaultdict(Engine)
+
+    def load(self, rows: Iterable[tuple[RowKey, bytes]]) -> None:
+        for key, data in rows:
+            try:
+                self.engines[key.cluster].load(key.kind, key.uid, data)
+            except (UnknownFormat, Undecodable) as error:
+                place = f"cluster {key.cluster!r}: the stored row {key.kind}/{key.uid}"
+                raise UnknownFormat(f"{place} cannot be read: {error}") from None
+
+    def restored(self) -> None:
+        for engine in self.engines.values():
+            engine.restored()
+
+    def fold(self, batch: Batch) -> dict[str, Folded]:
+        folded: defaultdict[str, Folded] = defaultdict(Folded)
+        if batch.after_loss:
+            for cluster, engine in self.engines.items():
+                folded[cluster].add(engine.lose("events were deleted before they were read"))
+        for record in batch.records:
+            for step in self._apply(record):
+                folded[record.cluster].add(step)
+        return folded
+
+    def _apply(self, record: Record) -> Iterator[Step]:
+        engine = self.engines[record.cluster]
+        try:
+            events: Sequence[Event] = unpack(Event, record.value)
+        except Undecodable as error:
+            yield engine.lose(f"a record of events could not be read ({error})")
+        except UnknownFormat as error:
+            place = f"cluster {record.cluster!r}: a record of events"
+            raise UnknownFormat(f"{place} cannot be read: {error}") from None
+        else:
+            yield from map(engine.apply, events)
+
+
+def encode_output(folded: dict[str, Folded]) -> Output:
+    output = Output()
+    for cluster, each in folded.items():
+        for (kind, key), row in each.rows.items():
+            output.rows[RowKey(cluster, kind, key)] = None if row is None else encode_row(row)
+        output.commands += pack_records(cluster, each.messages)
+        output.decisions += pack_records(cluster, each.decisions)
+    return output
