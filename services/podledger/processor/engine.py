@@ -139,6 +139,7 @@ class Engine:
         following.synced_at_ms = clock.ticked_ms = clock.now_ms
         for decider in self._in_order:
             decider.synced()
+        self._epochs.report("Synced", "Every object has been listed")
 
     def _tick(self) -> None:
         context = self.context

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from podledger.deciders.frame.context import Context, Terms
+from podledger.deciders.frame.context import Context, Terms, Voice
 from podledger.model.commands import Reject, Resync
 from podledger.model.events import Event, SyncStarted
+from podledger.model.views import Ref
 
 SILENCE_MS = 30_000  # three missed ticks: the connector is taken to be gone
 ASK_AGAIN_MS = 5000
@@ -28,6 +29,7 @@ class Following:
 class Epochs:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._voice = Voice(context, "engine")
         self.following = Following()
 
     def admits(self, event: Event) -> bool:
@@ -46,9 +48,24 @@ class Epochs:
 
     def lose(self, why: str, at_ms: int) -> None:
         """Decide nothing more until a new epoch."""
+        if self.following.phase != "lost":
+            self.report("Lost", f"Waiting for a new sync: {why}")
         self.following.phase = "lost"
         if self._context.terms.epoch:
             self._ask_to_resync(self._context.terms.epoch, why, at_ms)
+
+    def report(self, reason: str, message: str) -> None:
+        following, facts = self.following, self._context.facts
+        self._voice.decision(
+            Ref("Cluster", "", "", following.cluster_uid or ""),
+            "follow",
+            reason,
+            message,
+            read_only=self._context.terms.read_only,
+            namespace=following.namespace,
+            jobs=len(facts.jobs.rows),
+            pods=len(facts.pods.rows),
+        )
 
     def _begin(self, event: SyncStarted) -> bool:
         context, old = self._context, self.following

@@ -12,7 +12,7 @@ from podledger.processor.fleet import Fleet, Folded, encode_output
 
 COMPLAIN_EVERY_S = 60
 ALARMING_ACTIONS = ("set-aside",)
-ROUTINE_ACTIONS = ("create", "remove", "release", "proceed")
+ROUTINE_ACTIONS = ("track", "count", "create", "remove", "release", "proceed", "note-deletion")
 log = structlog.get_logger()
 
 

@@ -54,6 +54,8 @@ class JobsDecider(Decider):
         for uid, known in sorted(facts.jobs.rows.items()):
             if not known.gone:
                 self._open(known.view, slots.pop(uid, []))
+            elif known.gone_at_ms == self.context.clock.now_ms:
+                self._report_deletion(known.view)
         self._drop_rows_without_a_place(slots)
         if self._custody:
             for uid in sorted(facts.pods.rows):
@@ -75,6 +77,7 @@ class JobsDecider(Decider):
 
     def decide(self) -> None:
         custody = self._custody
+        # A Job that is set aside while deciding hands its adoptions on, so there may be more.
         while self._undecided or (custody and custody.concerned):
             uids, self._undecided = self._undecided, set()
             if custody:
@@ -143,7 +146,7 @@ class JobsDecider(Decider):
     def _job_changed(self, known: Known[JobView], before: JobView | None) -> None:
         view = known.view
         if known.gone:
-            self._close(view.uid)
+            self._close(view)
         elif before is None:
             self._open(view, [])
         else:
@@ -151,7 +154,9 @@ class JobsDecider(Decider):
         if self._custody and (known.gone or not before or is_closed(before) != is_closed(view)):
             self._custody.job_changed(known)
 
-    def _close(self, uid: str) -> None:
+    def _close(self, view: JobView) -> None:
+        uid = view.uid
+        self._report_deletion(view)
         for pod_uid in self._owned[uid]:
             self.tables.pods.drop(pod_uid)
         if job := self.jobs.pop(uid, None):
@@ -159,6 +164,9 @@ class JobsDecider(Decider):
             for slot in job.slots.values():
                 self.tables.slots.drop(slot.key)
         self.voice.wake(uid, None)
+
+    def _report_deletion(self, view: JobView) -> None:
+        self.voice.decision(view.ref, "note-deletion", "Gone", "The Job is gone")
 
     def _pod_changed(self, known: Known[PodView], before: PodView | None) -> None:
         uid, job_uid = known.view.uid, known.view.job_uid

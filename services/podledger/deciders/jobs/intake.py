@@ -73,6 +73,8 @@ def _reset_row(job: Job) -> None:
             verdict=stored_verdict(status),
             wait=old.wait,
             complaints=old.complaints,
+            reported_generation=old.reported_generation,
+            reported_counts=old.reported_counts,
             last_serial=old.last_serial,
             create_refusal=old.create_refusal,
         )

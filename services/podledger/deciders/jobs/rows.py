@@ -59,6 +59,8 @@ class JobRow:
     wait: Wait | None = None
     complaints: tuple[str, ...] = ()  # about its annotations, already made
     set_aside: str | None = None  # the error that stopped deciding for it
+    reported_generation: int = 0
+    reported_counts: tuple[int, int, int] = (0, 0, 0)
 
     last_serial: int = 0
     create_window: int = 1  # creates allowed in flight: one more for each that succeeds

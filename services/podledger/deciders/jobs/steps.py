@@ -7,6 +7,7 @@ from podledger.deciders.jobs.act import chores, creation, removal, status_writes
 from podledger.deciders.jobs.intake import admit
 from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.outcomes import observe_pod
+from podledger.deciders.jobs.observe.progress import report_progress
 from podledger.deciders.jobs.observe.spec import observe_job
 from podledger.deciders.jobs.observe.verdicts import reach_verdict
 from podledger.deciders.jobs.observe.waiting import explain_wait
@@ -69,6 +70,7 @@ def decide(job: Job, adoptions: int) -> None:
     if job.acting:
         status_writes.total_up(job)
     reach_verdict(job)
+    report_progress(job)
     wakes = []
     if job.acting:
         removal.remove_surplus(job)
