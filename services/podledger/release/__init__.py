@@ -1,0 +1,1 @@
+"""The way out: hands Jobs back to the stock controller, with nothing but a kubeconfig."""
