@@ -26,6 +26,11 @@ def check_output(output: Output) -> None:
     check_records("a decision", output.decisions)
 
 
+def clusters_in(output: Output) -> set[str]:
+    records = (*output.commands, *output.decisions)
+    return {key.cluster for key in output.rows} | {record.cluster for record in records}
+
+
 def _too_large(what: str, cluster: str, value: bytes) -> Failure:
     return Failure(
         f"{what} of cluster {cluster!r} is {len(value):,} bytes, over the limit of "

@@ -1,10 +1,24 @@
-"""Tasks that fail as one."""
+"""How tasks wake each other, and fail as one."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Coroutine
 from typing import Any, NoReturn, Self
+
+
+class Signal:
+    """Wakes those who are waiting now. Each must check again for what it waits for."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def notify(self) -> None:
+        self._event.set()
+        self._event.clear()
+
+    async def wait(self) -> None:
+        await self._event.wait()
 
 
 class Tasks:

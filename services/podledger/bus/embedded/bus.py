@@ -15,11 +15,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
+from podledger.bus.embedded.commands import CommandReader
 from podledger.bus.embedded.ledger import Ledger, now_ms
-from podledger.bus.embedded.waiting import CommandReader, Signal
 from podledger.bus.interface import Batch, Entry, Output, Partition, Record, RowKey, Stream
-from podledger.bus.limits import check_output, check_records
-from podledger.bus.tasks import Tasks
+from podledger.bus.limits import check_output, check_records, clusters_in
+from podledger.bus.tasks import Signal, Tasks
 from podledger.errors import Failure
 from podledger.model.durations import to_ms
 
@@ -177,9 +177,8 @@ class _Partition:
     async def commit(self, output: Output) -> None:
         bus = self._bus
         check_output(output)
-        for item in chain(output.rows, output.commands, output.decisions):
-            if item.cluster != self.name:
-                raise ValueError(f"the fold of {self.name!r} wrote for cluster {item.cluster!r}")
+        if others := clusters_in(output) - {self.name}:
+            raise ValueError(f"the fold of {self.name!r} wrote for other clusters: {others}")
         bus._ledger.commit(self.name, self._taken, output)
         self.position = self._taken
         if output.commands:

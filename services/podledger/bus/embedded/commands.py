@@ -1,30 +1,16 @@
-"""How the tasks of one process wake each other, so that none polls."""
+"""Commands on their way from a commit to a reader. They are never stored."""
 
 from __future__ import annotations
 
-import asyncio
 from collections import deque
 from collections.abc import Sequence
 from typing import Self
 
 from podledger.bus.interface import BusUnavailable, Record
+from podledger.bus.tasks import Signal
 
 MAX_UNREAD_COMMANDS = 100_000
 MAX_UNREAD_BYTES = 64 * 1024 * 1024
-
-
-class Signal:
-    """Wakes those who are waiting now. Each must check again for what it waits for."""
-
-    def __init__(self) -> None:
-        self._event = asyncio.Event()
-
-    def notify(self) -> None:
-        self._event.set()
-        self._event.clear()
-
-    async def wait(self) -> None:
-        await self._event.wait()
 
 
 class CommandReader:
