@@ -6,6 +6,9 @@ import sys
 
 import typer
 
+from podledger.cli.lint import lint
+from podledger.cli.release import release
+from podledger.cli.run import run
 from podledger.errors import Failure
 
 app = typer.Typer(
@@ -15,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run)
+app.command()(lint)
+app.command()(release)
 
 
 @app.callback()

@@ -1,0 +1,30 @@
+"""The requests behind each kind of command."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from podledger.connector.actions import jobs, pods
+from podledger.connector.actions.sender import NotSent, Sender
+from podledger.connector.kube.client import Unreachable
+from podledger.model.convert import MalformedObject
+from podledger.model.events import Result
+
+ACTIONS: dict[str, Callable[[Sender, Any], Awaitable[Result]]] = {
+    "create_pod": pods.create,
+    "change_pod": pods.change,
+    "write_job_status": jobs.write_status,
+    "read_job": jobs.read,
+}
+
+
+async def perform(sender: Sender) -> Result:
+    command = sender.command
+    try:
+        sender.guard()
+        return await ACTIONS[command.action.type](sender, command.action)
+    except (NotSent, Unreachable, MalformedObject) as error:
+        if sender.may_have_written:
+            return sender.unknown(str(error))
+        return NotSent(str(error)).result(command)

@@ -1,0 +1,149 @@
+"""One epoch of a connector: list everything, then follow the cluster and obey the engine."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import NoReturn
+
+import structlog
+
+from podledger.bus.interface import Bus, Record
+from podledger.bus.tasks import Tasks
+from podledger.connector.executor import Executor
+from podledger.connector.kinds import watched_kinds
+from podledger.connector.kube.client import Client
+from podledger.connector.lease import Lease
+from podledger.connector.notices import Notices
+from podledger.connector.publisher import Publisher
+from podledger.connector.ticker import Ticker
+from podledger.connector.watcher import Watcher
+from podledger.errors import Failure
+from podledger.model.commands import Message
+from podledger.model.events import Synced, SyncStarted
+from podledger.model.policy import Policy
+from podledger.model.records import Undecodable, unpack
+
+LONGEST_EPOCH_S = 24 * 3600
+log = structlog.get_logger()
+
+
+class EpochOver(Exception):
+    """Nothing is wrong that a new epoch will not put right."""
+
+
+class Rejected(Failure):
+    """The processor will not take this connector's events."""
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What a connector is to look after."""
+
+    cluster: str
+    sender: str
+    policy: Policy
+    namespace: str | None
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Writer:
+    """What only a connector that may write has."""
+
+    lease: Lease
+    notices: Notices
+
+
+class Epoch:
+    def __init__(self, charge: Charge, bus: Bus, client: Client, writer: Writer | None) -> None:
+        self.is_synced = False
+        self._charge, self._bus, self._client, self._writer = charge, bus, client, writer
+        self._tasks = Tasks()
+        self._publisher = Publisher(
+            bus, charge.cluster, client.clock.now_ms, lambda: self.end("the bus fell behind")
+        )
+        self._watcher = Watcher(client, self._publisher, charge.namespace)
+        self._ticker = Ticker(self._publisher, client.clock.now_ms, lambda: self.can_see)
+        self.executor = None
+        if writer:
+            executor = self.executor = Executor(
+                client, writer.lease, self._watcher, self._publisher
+            )
+            writer.notices.commands_are_waiting = lambda: executor.busy
+
+    @property
+    def can_see(self) -> bool:
+        in_touch = self._writer is None or self._writer.lease.held
+        return self.is_synced and in_touch and self._watcher.healthy
+
+    def end(self, why: str) -> None:
+        self._tasks.fail(EpochOver(why))
+
+    async def run(self) -> NoReturn:
+        cluster_uid = await self._read_cluster_uid()
+        # The read position is fixed before the engine hears of this epoch, so no command is missed.
+        async with self._bus.commands(self._charge.cluster) as records, self._tasks as tasks:
+            if self.executor:
+                tasks.start(self.executor.run())
+            tasks.start(self._publisher.run())
+            tasks.start(self._obey(records))
+            tasks.start(self._sync_and_follow(cluster_uid))
+            await tasks.until_failure()
+
+    async def _read_cluster_uid(self) -> str | None:
+        response = await self._client.request("GET", "/api/v1/namespaces/kube-system")
+        if response.status == 403:
+            if self._charge.namespace is None:
+                log.warning(
+                    "cannot tell this cluster from another of its name", why=response.message
+                )
+            return None
+        if not response.ok:
+            raise response.failure(f"read kube-system at {self._client.target.server}")
+        return str(response.body["metadata"]["uid"])
+
+    async def _sync_and_follow(self, cluster_uid: str | None) -> None:
+        charge, kinds = self._charge, watched_kinds(self._charge.policy)
+        self._publisher.publish(
+            SyncStarted(
+                policy=charge.policy,
+                sender=charge.sender,
+                read_only=charge.read_only,
+                cluster_uid=cluster_uid,
+                namespace=charge.namespace,
+            )
+        )
+        for kind in kinds:
+            await self._watcher.list(kind)
+        self._publisher.publish(Synced(kinds=tuple(kind.name for kind in kinds)))
+        self.is_synced = True
+        log.info("watching", epoch=self._publisher.epoch, objects=len(self._watcher.views))
+        for kind in kinds:
+            self._tasks.start(self._watcher.follow(kind))
+        self._tasks.start(self._ticker.run())
+        await asyncio.sleep(LONGEST_EPOCH_S)
+        self.end("a day has passed")
+
+    async def _obey(self, records: AsyncIterator[Record]) -> None:
+        async for record in records:
+            try:
+                messages: list[Message] = unpack(Message, record.value)
+            except Undecodable as error:
+                raise EpochOver(f"a record of commands could not be read ({error})") from None
+            for message in messages:
+                if message.epoch == self._publisher.epoch:
+                    self._take(message)
+
+    def _take(self, message: Message) -> None:
+        if message.type == "wake":
+            self._ticker.wake(message.at_ms)
+        elif message.type == "resync":
+            raise EpochOver(message.why)
+        elif message.type == "reject":
+            raise Rejected(message.why)
+        elif message.type == "command" and self.executor:
+            self.executor.submit(message)
+        elif message.type == "notice" and self._writer:
+            self._writer.notices.submit(message)

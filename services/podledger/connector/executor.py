@@ -1,0 +1,103 @@
+"""Carries out one epoch's commands, fairly between objects, and publishes a result for each."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+from podledger.connector.actions import perform
+from podledger.connector.actions.sender import NotSent, Sender
+from podledger.connector.kube.client import Client
+from podledger.connector.lease import Lease
+from podledger.connector.publisher import Publisher
+from podledger.connector.watcher import Watcher
+from podledger.model.commands import Command
+from podledger.model.events import Result
+
+MOST_AT_ONCE = 32
+MOST_QUEUED = 100_000
+DRAIN_S = 3.0
+
+
+def write_guard(lease: Lease, decider: str) -> Callable[[], None]:
+    def guard() -> None:
+        if not lease.held:
+            raise NotSent("the Lease is not held")
+        if decider in lease.paused:
+            raise NotSent("the brake is on")
+
+    return guard
+
+
+class Executor:
+    def __init__(
+        self, client: Client, lease: Lease, watcher: Watcher, publisher: Publisher
+    ) -> None:
+        self._client, self._lease = client, lease
+        self._watcher, self._publisher = watcher, publisher
+        self._queues: dict[str, deque[Command]] = {}  # by subject
+        self._turns: deque[str] = deque()
+        self._queued = 0
+        self._running: dict[asyncio.Task[None], Command] = {}
+        self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    @property
+    def busy(self) -> bool:
+        return self._queued > 0
+
+    def submit(self, command: Command) -> None:
+        if self._queued >= MOST_QUEUED:
+            refusal = NotSent("too many commands are waiting").result(command)
+            self._publisher.publish(refusal)
+            return
+        subject = command.subject.uid
+        if subject not in self._queues:
+            self._queues[subject] = deque()
+            self._turns.append(subject)
+        self._queues[subject].append(command)
+        self._queued += 1
+        self._start_more()
+
+    async def run(self) -> None:
+        """Until cancelled. Writes under way then get time to land, before anyone lists again."""
+        try:
+            await asyncio.shield(self._crash)
+        finally:
+            self._crash.cancel()
+            if self._running:
+                _, late = await asyncio.wait(list(self._running), timeout=DRAIN_S)
+                for task in late:
+                    task.cancel()
+
+    def _start_more(self) -> None:
+        while self._turns and len(self._running) < MOST_AT_ONCE and not self._crash.done():
+            subject = self._turns.popleft()
+            command = self._queues[subject].popleft()
+            self._queued -= 1
+            if self._queues[subject]:
+                self._turns.append(subject)
+            else:
+                del self._queues[subject]
+            task = asyncio.create_task(self._execute(command))
+            self._running[task] = command
+            task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        del self._running[task]
+        if not task.cancelled() and (error := task.exception()) and not self._crash.done():
+            self._crash.set_exception(error)
+        self._start_more()
+
+    async def _execute(self, command: Command) -> None:
+        may_write = write_guard(self._lease, command.decider)
+
+        def guard() -> None:
+            may_write()
+            if self._crash.done():
+                raise NotSent("the epoch has ended")
+            if self._client.clock.now_ms() > command.deadline_ms:
+                raise NotSent("its deadline has passed")
+
+        result: Result = await perform(Sender(self._client, self._watcher, command, guard))
+        self._publisher.publish(result)
