@@ -15,7 +15,7 @@ from podledger.bus.kafka import wire
 from podledger.bus.kafka.clients import batches
 from podledger.bus.kafka.inbox import Inbox
 from podledger.bus.kafka.log import Log
-from podledger.bus.limits import MAX_BATCH_RECORDS, check_output, clusters_in
+from podledger.bus.limits import MAX_BATCH_RECORDS, check_output
 from podledger.errors import Failure
 
 # Well inside the transaction's own timeout, whose expiry cannot be told from being fenced.
@@ -80,12 +80,6 @@ class Claim:
 
     async def commit(self, output: Output) -> None:
         check_output(output)
-        for cluster in clusters_in(output):
-            if wire.partition_of(cluster, self._topics.partitions) != self._partition:
-                raise Failure(
-                    f"cluster {cluster!r} does not belong in partition {self.name} of "
-                    f"{self._topics.events}: is something else writing to that topic?"
-                )
         while not self._may_commit.is_set():
             await self._may_commit.wait()
         with self._kafka.clients.explaining_errors(f"commit partition {self.name}"):
