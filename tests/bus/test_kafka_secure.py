@@ -109,6 +109,8 @@ async def token_endpoint():
 
 @pytest.fixture
 def open_bus(secure, files, listeners, token_endpoint, tmp_path):
+    secure.start()
+
     def open_bus(listener, tls, sasl):
         tls = {key: files / name for key, name in tls.items()}
         sasl = {key: files / v if key.endswith("_file") else v for key, v in sasl.items()}
@@ -195,6 +197,7 @@ async def test_everything_outlives_a_broker_crash(secure, tmp_path, monkeypatch)
             crashed.set()
         return echo(records)
 
+    secure.start()
     crashed = asyncio.Event()
     async with (
         kafka_bus(secure.address, kafka_settings(session_timeout="3s"), tmp_path) as bus,
@@ -225,6 +228,7 @@ async def test_everything_outlives_a_broker_crash(secure, tmp_path, monkeypatch)
 
 
 async def test_a_processor_stops_with_the_broker_down(secure, tmp_path):
+    secure.start()
     async with (
         kafka_bus(secure.address, kafka_settings(), tmp_path) as bus,
         processing(bus, Recorder()) as fold,
@@ -234,4 +238,3 @@ async def test_a_processor_stops_with_the_broker_down(secure, tmp_path):
         secure.kill()
         await asyncio.sleep(1)
     assert not [thread for thread in threading.enumerate() if hasattr(thread, "service")]
-    secure.start()

@@ -23,7 +23,7 @@ from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
-from podledger.bus.kafka.clients import describe
+from podledger.bus.kafka.clients import CLOSE_WAIT_S, describe
 from podledger.bus.kafka.log import Log
 from podledger.bus.kafka.owners import Fold, Owners
 from podledger.bus.kafka.security import Security
@@ -170,6 +170,15 @@ class _Store(memory.Store):  # type: ignore[type-arg]
         return self._owners.barrier(tp.partition)
 
 
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = FAUST_LOG
+
+    async def on_thread_stop(self) -> None:
+        # With the broker away aiokafka's `stop` hangs, or raises CancelledError, and Faust would
+        # then wait a minute for this thread. The thread cancels whatever is left as it ends.
+        await asyncio.wait([asyncio.create_task(super().on_thread_stop())], timeout=CLOSE_WAIT_S)
+
+
 class _Consumer(driver.Consumer):
     """Tells Faust's recovery that the changelog ends at the barrier, so it has nothing to read.
 
@@ -177,6 +186,9 @@ class _Consumer(driver.Consumer):
     """
 
     logger = FAUST_LOG
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
         table = self.app.tables[TABLE]

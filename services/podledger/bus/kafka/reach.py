@@ -43,6 +43,13 @@ class _Trouble(NamedTuple):
     hung_up: bool = False
 
 
+HANGS_UP = _Trouble(
+    "takes connections and then closes them: check that kafka.tls and kafka.sasl suit this "
+    "listener, and that any token or client certificate is valid",
+    hung_up=True,
+)
+
+
 def parse_hosts(hosts: str) -> list[Address]:
     addresses = []
     for number, entry in enumerate(hosts.strip(" ,").split(","), 1):
@@ -94,7 +101,7 @@ async def _try(address: Address, security: Security) -> _Trouble | None:
         async with asyncio.timeout(ATTEMPT_TIMEOUT_S):
             connection = await create_conn(*address, **security.client_options())
             try:
-                await connection.send(MetadataRequest([]))
+                metadata = await connection.send(MetadataRequest([]))
             finally:
                 connection.close()
     except TokenRefused as error:
@@ -111,7 +118,8 @@ async def _try(address: Address, security: Security) -> _Trouble | None:
         return _Trouble("no answer")
     except (OSError, errors.KafkaError) as error:
         return _explain(address, error)
-    return None
+    # aiokafka takes a refused token for a good one, and the broker then answers with nothing.
+    return None if metadata.brokers else HANGS_UP
 
 
 def _explain(address: Address, error: Exception) -> _Trouble:
@@ -120,11 +128,7 @@ def _explain(address: Address, error: Exception) -> _Trouble:
             reason = getattr(cause, "verify_message", None) or cause.reason
             raise Failure(f"TLS with Kafka at {address} failed ({reason}): check kafka.tls")
     if isinstance(error, ConnectionResetError | errors.KafkaError):
-        return _Trouble(
-            "takes connections and then closes them: check that kafka.tls and kafka.sasl suit "
-            "this listener, and that any token or client certificate is valid",
-            hung_up=True,
-        )
+        return HANGS_UP
     if isinstance(error, ConnectionRefusedError):
         return _Trouble("connection refused")
     return _Trouble(str(error))
