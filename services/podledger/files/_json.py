@@ -8,22 +8,30 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from podledger.files._parsed import MOST_NESTING, TOO_DEEP, Broken, Lines, OverLimit, Parsed
+from podledger.files._parsed import (
+    MOST_NESTING,
+    TOO_DEEP,
+    Broken,
+    Lines,
+    OverLimit,
+    Parsed,
+    ParseFloat,
+)
 
 _GAP = re.compile(r"(?:\s+|#.*|^\.\.\.$)*+", re.MULTILINE)
 _NEXT_OBJECT = re.compile(r"^\{", re.MULTILINE)
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}\n]|[^][{}\s,:]+')
-_DECODER = json.JSONDecoder()
 
 
-def parse_json(text: str, first_line: int) -> Iterator[Parsed | Broken]:
+def parse_json(text: str, first_line: int, parse_float: ParseFloat) -> Iterator[Parsed | Broken]:
     """After a broken value, goes on at the next line that starts with a brace."""
+    decoder = json.JSONDecoder(parse_float=parse_float)
     line, counted_to, end = first_line, 0, 0
     while (start := skip_gap(text, end)) < len(text):
         line += text.count("\n", counted_to, start)
         counted_to = start
         try:
-            value, end = _decode(text, start, line)
+            value, end = _decode(decoder, text, start, line)
         except Broken as broken:
             yield broken
             following = _NEXT_OBJECT.search(text, start + 1)
@@ -38,9 +46,9 @@ def skip_gap(text: str, start: int) -> int:
     return gap.end() if gap else start
 
 
-def _decode(text: str, start: int, line: int) -> tuple[Any, int]:
+def _decode(decoder: json.JSONDecoder, text: str, start: int, line: int) -> tuple[Any, int]:
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = decoder.raw_decode(text, start)
     except RecursionError:
         raise OverLimit(line, TOO_DEEP) from None
     except json.JSONDecodeError as error:

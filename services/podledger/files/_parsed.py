@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 MOST_NESTING = 100
 TOO_DEEP = f"nested deeper than the limit of {MOST_NESTING} levels"
 
+ParseFloat = Callable[[str], float]
+
 # For each key or list position: its line, and the same for what it holds.
 Lines = dict[str | int, tuple[int, "Lines | None"]]
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 import math
 import re
 
+from podledger.files._parsed import ParseFloat
+
 Scalar = str | int | float | bool | None
 
 _MEANINGS: dict[str, Scalar] = {
@@ -34,7 +36,7 @@ _INTEGER = re.compile(
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 
 
-def resolve(text: str) -> Scalar:
+def resolve(text: str, parse_float: ParseFloat) -> Scalar:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -42,7 +44,7 @@ def resolve(text: str) -> Scalar:
     digits = text.replace("_", "")
     if integer := _INTEGER.fullmatch(digits):
         return int(digits, 8 if integer["octal"] else 0)
-    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := parse_float(digits)):
         return number
     return text
 

@@ -12,7 +12,15 @@ from typing import Any
 
 import yaml
 
-from podledger.files._parsed import MOST_NESTING, TOO_DEEP, Broken, Lines, OverLimit, Parsed
+from podledger.files._parsed import (
+    MOST_NESTING,
+    TOO_DEEP,
+    Broken,
+    Lines,
+    OverLimit,
+    Parsed,
+    ParseFloat,
+)
 from podledger.files._scalars import as_key, resolve
 from podledger.files.text import MIB
 
@@ -34,7 +42,8 @@ class _Node:
 class YamlParser:
     """One for each file, whose documents share the allowance for aliases."""
 
-    def __init__(self) -> None:
+    def __init__(self, parse_float: ParseFloat) -> None:
+        self.parse_float = parse_float
         self._aliased_bytes = 0
         self._anchors: dict[str, _Node] = {}
         self._first_line = 1
@@ -65,7 +74,7 @@ class YamlParser:
     def _node(self, event: Any, events: Iterator[Any], depth: int) -> _Node:
         kind = type(event)
         if kind is yaml.ScalarEvent:
-            node = _scalar(event)
+            node = _scalar(event, self.parse_float)
         elif kind is yaml.AliasEvent:
             return self._alias(event, depth)
         elif depth >= MOST_NESTING:
@@ -142,10 +151,10 @@ class YamlParser:
         return Broken(self._first_line + at, cause)
 
 
-def _scalar(event: Any) -> _Node:
+def _scalar(event: Any, parse_float: ParseFloat) -> _Node:
     text = event.value
     is_plain = event.tag is None and not event.style
-    value = resolve(text) if is_plain or event.tag in _TYPED_TAGS else text
+    value = resolve(text, parse_float) if is_plain or event.tag in _TYPED_TAGS else text
     return _Node(value, None, _NODE_BYTES + len(text), 0, is_plain and text == "<<")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from podledger.errors import BadInput
 from podledger.files._json import parse_json, skip_gap
-from podledger.files._parsed import Broken, Lines, OverLimit, Parsed
+from podledger.files._parsed import Broken, Lines, OverLimit, Parsed, ParseFloat
 from podledger.files._yaml import YamlParser
 from podledger.files.text import MIB, FilePath, display_name, read_text
 
@@ -46,15 +46,17 @@ def read_documents(
     *,
     limit_bytes: int = MOST_FILE_BYTES,
     on_broken: Callable[[BadInput], object] | None = None,
+    parse_float: ParseFloat = float,
 ) -> Iterator[Document]:
     """Yields the documents of a file, or of standard input for `-`, skipping empty ones.
 
     A broken document raises BadInput, or is passed to `on_broken` so that reading goes on.
-    A fault of the whole file always raises.
+    A fault of the whole file always raises. `parse_float` is given each number with a point or an
+    exponent as it was written, for callers to whom a float is not exact enough.
     """
     name = display_name(path)
     broken_count = 0
-    for item in _parse(read_text(path, limit_bytes)):
+    for item in _parse(read_text(path, limit_bytes), parse_float):
         if isinstance(item, Document):
             yield item
             continue
@@ -70,7 +72,7 @@ def read_documents(
 def parse_value(text: str) -> Any:
     """One YAML value from a command line. The caller adds the flag's name to a BadInput."""
     values = []
-    for item in _parse(text):
+    for item in _parse(text, float):
         if isinstance(item, Broken):
             raise BadInput(item.cause)
         values.append(item.value)
@@ -79,8 +81,8 @@ def parse_value(text: str) -> Any:
     return values[0] if values else None
 
 
-def _parse(text: str) -> Iterator[Document | Broken]:
-    yaml = YamlParser()
+def _parse(text: str, parse_float: ParseFloat) -> Iterator[Document | Broken]:
+    yaml = YamlParser(parse_float)
     # Joining files with `cat` leaves their byte order marks at the starts of lines.
     for section, body_at, first_line in _sections(text.replace("\n\ufeff", "\n")):
         value_at = skip_gap(section, body_at)
@@ -110,7 +112,8 @@ def _parse_section(
     if not _JSON_START.match(section, value_at):
         yield from _parse_yaml(section, first_line, yaml)
         return
-    items = parse_json(section[value_at:], first_line + section.count("\n", 0, value_at))
+    value_line = first_line + section.count("\n", 0, value_at)
+    items = parse_json(section[value_at:], value_line, yaml.parse_float)
     first = next(items)
     if isinstance(first, Broken) and not isinstance(first, OverLimit):
         # YAML's flow style looks like JSON, and allows comments and trailing commas.
