@@ -1,0 +1,66 @@
+"""The warning about quantities that are not a whole number of bytes."""
+
+from __future__ import annotations
+
+import decimal
+import re
+from collections.abc import Iterator
+from typing import Self
+
+from podledger.lint.fields import Field, Hit, WrongType
+
+_QUANTITY = re.compile(
+    r"(?P<number>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))"
+    r"(?:[eE](?P<exponent>[-+]?[0-9]{1,9})|(?P<binary>[KMGTPE])i|(?P<decimal>[numkMGTPE]))?"
+)
+_POWERS_OF_TEN = dict(zip("num kMGTPE", range(-9, 19, 3), strict=True))
+_MOST_DIGITS = 22  # the server caps a quantity at 2^63, which is whole
+
+
+class WrittenNumber(float):
+    """A number whose `str` is as written: as a quantity, its digits and its form both matter."""
+
+    _written: str
+
+    def __new__(cls, written: str) -> Self:
+        number = super().__new__(cls, written)
+        number._written = written
+        return number
+
+    def __str__(self) -> str:
+        return self._written
+
+
+def fractional_bytes(resources: Field, name: str) -> Iterator[Hit]:
+    if resources.mapping().get(name) is None:
+        return
+    field = resources.entry(name)
+    quantity = _parse(field)
+    thousandths = _thousandths(quantity)
+    if thousandths % 1000:
+        shown = f"{thousandths}{'e-3' if quantity['exponent'] else 'm'}"
+        message = f'fractional byte value "{shown}" is invalid, must be an integer'
+        yield field.hit("fractional-bytes", message)
+
+
+def _parse(field: Field) -> re.Match[str]:
+    if isinstance(field.value, bool) or not isinstance(field.value, str | int | float):
+        raise field.wrong_type("a quantity such as 512Mi")
+    if quantity := _QUANTITY.fullmatch(str(field.value).strip()):
+        return quantity
+    raise WrongType(field.path, "expected a quantity such as 512Mi or 2G")
+
+
+def _power_of_ten(quantity: re.Match[str]) -> int:
+    return int(quantity["exponent"] or _POWERS_OF_TEN[quantity["decimal"] or " "])
+
+
+def _thousandths(quantity: re.Match[str]) -> int:
+    """Exact, and rounded up as the server's defaulting does."""
+    exact = decimal.Context(len(quantity[0]) + 30, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+    value = decimal.Decimal(quantity["number"]).scaleb(_power_of_ten(quantity) + 3, exact)
+    if quantity["binary"]:
+        value = exact.multiply(value, 1024 ** " KMGTPE".index(quantity["binary"]))
+    if value.adjusted() >= _MOST_DIGITS:
+        return 0
+    return int(value.to_integral_value(decimal.ROUND_UP))
