@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import secrets
+import threading
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
@@ -21,6 +22,10 @@ def kafka_settings(**changes):
 
 def kafka_bus(address, settings, folder, instance="one"):
     return KafkaBus(address, settings, DAY, folder / "faust", instance)
+
+
+def faust_threads():
+    return [thread for thread in threading.enumerate() if hasattr(thread, "service")]
 
 
 def events(cluster, values):

@@ -19,6 +19,7 @@ from podledger.testing.processes import free_port
 from tests.bus.support import (
     Recorder,
     events,
+    faust_threads,
     kafka_bus,
     kafka_settings,
     processing,
@@ -196,6 +197,18 @@ async def test_a_fenced_processor_writes_nothing_and_stops(open_bus, broker, set
                     await bus.append(events("a", [2]))
                 await until(lambda: len(fold.committed) == 2)
         assert await stored(bus, "decisions", 1) == events("a", [1])
+
+
+async def test_a_processor_that_is_waiting_to_join_can_be_stopped(broker, tmp_path):
+    settings = kafka_settings(session_timeout="60s")
+    async with kafka_bus(broker.address, settings, tmp_path, "gone") as bus:
+        await fold_all(bus, [1])
+    async with kafka_bus(broker.address, settings, tmp_path, "new") as bus:
+        await bus.append(events("a", [2]))
+        for wait_s in (0.005, 0.02, 1):
+            async with processing(bus, Recorder()) as fold:
+                await asyncio.sleep(wait_s)
+            assert (fold.committed, faust_threads()) == ([], [])
 
 
 async def test_kills_and_rebalances_lose_and_double_nothing(broker, tmp_path):

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import json
-import threading
 import time
 from contextlib import suppress
 
@@ -23,6 +22,7 @@ from tests.bus.support import (
     Recorder,
     echo,
     events,
+    faust_threads,
     kafka_bus,
     kafka_settings,
     processing,
@@ -237,4 +237,4 @@ async def test_a_processor_stops_with_the_broker_down(secure, tmp_path):
         await until(lambda: fold.committed)
         secure.kill()
         await asyncio.sleep(1)
-    assert not [thread for thread in threading.enumerate() if hasattr(thread, "service")]
+    assert faust_threads() == []

@@ -1,3 +1,4 @@
+import os
 import resource
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 from podledger.errors import Failure
 from podledger.state_folder import StateFolder
 
+NOBODY = 65534
 HOLD = (
     "import sys; from podledger.state_folder import StateFolder\n"
     "with StateFolder(sys.argv[1]) as folder: print(folder.identity, flush=True); input()"
@@ -51,3 +53,14 @@ def test_a_full_folder_is_left_without_half_an_identity(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.name for file in tmp_path.iterdir()] == ["lock"]
+
+
+def test_an_unwritable_folder_is_named(tmp_path):
+    (tmp_path / "state").mkdir(mode=0o500)
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)  # root may write anywhere
+    try:
+        with pytest.raises(Failure, match="is not writable"), StateFolder(tmp_path / "state"):
+            pass
+    finally:
+        os.seteuid(user)

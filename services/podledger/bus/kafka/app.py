@@ -12,7 +12,7 @@ import logging
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import faust
 import mode
@@ -22,6 +22,7 @@ from faust.stores import STORES, memory
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
+from mode.threads import WorkerThread
 
 from podledger.bus.kafka.clients import CLOSE_WAIT_S, describe
 from podledger.bus.kafka.log import Log
@@ -35,6 +36,7 @@ from podledger.errors import Failure
 TABLE = "rows"
 HEARTBEATS_PER_SESSION = 6
 SEEK_TIMEOUT_S = 5.0
+BOOT_WAIT_S = 5.0
 # A service logs under its module's name unless told otherwise.
 FAUST_LOG = logging.getLogger("faust.podledger")
 
@@ -47,14 +49,23 @@ async def run_processor(
         source = _Source(app, kafka.topics.events)
         owners = Owners(kafka, source, tasks, fold, app.conf.id, app.conf.broker_heartbeat_interval)
         _wire(app, kafka, owners)
-        tasks.start(_serve(app, kafka.clients.hosts))
+        serving = tasks.start(_serve(app, kafka.clients.hosts))
         try:
             await tasks.until_failure()
         finally:
             try:
                 await owners.stop()
             finally:
-                await app.stop()
+                await _stop(app, serving)
+
+
+async def _stop(app: faust.App, serving: asyncio.Task[None]) -> None:
+    # Stopped while its services are starting, Faust goes on to start the rest and leaves them.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(BOOT_WAIT_S):
+            while not serving.done() and not cast(_TableManager, app.tables).booted:
+                await asyncio.sleep(0.01)
+    await app.stop()
 
 
 async def _serve(app: faust.App, hosts: str) -> None:
@@ -170,8 +181,17 @@ class _Store(memory.Store):  # type: ignore[type-arg]
         return self._owners.barrier(tp.partition)
 
 
+class _DaemonThread(WorkerThread):
+    """Holds nothing that must be saved, so it may never keep the process from exiting."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     logger = FAUST_LOG
+    Worker = _DaemonThread
 
     async def on_thread_stop(self) -> None:
         # With the broker away aiokafka's `stop` hangs, or raises CancelledError, and Faust would
@@ -192,7 +212,7 @@ class _Consumer(driver.Consumer):
 
     async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
         table = self.app.tables[TABLE]
-        return {place: table.persisted_offset(place) + 1 for place in partitions}
+        return {place: (table.persisted_offset(place) or 0) + 1 for place in partitions}
 
     async def earliest_offsets(self, *partitions: TP) -> Mapping[TP, int]:
         return dict.fromkeys(partitions, 0)
@@ -204,6 +224,10 @@ class _Transport(driver.Transport):
 
 class _TableManager(TableManager):
     logger = FAUST_LOG
+    booted = False  # this is the last service that the app starts
+
+    async def on_started(self) -> None:
+        self.booted = True
 
     async def sleep(self, *_: Any, **__: Any) -> None:
         """Faust waits a second at start-up for tables declared late. We have none."""
