@@ -37,10 +37,10 @@ def lint(
         _print_json(entries)
     else:
         _print_table(entries)
-    for error in errors:
-        typer.echo(f"podledger: {printable(str(error))}", err=True)
     if output is Output.TABLE and (entries or not errors):
         typer.echo(_summary(entries), err=True)
+    for error in errors:
+        typer.echo(f"podledger: {printable(str(error))}", err=True)
     if errors:
         raise typer.Exit(BadInput.exit_status)
     if strict and any(entry.texts("warning") for entry in entries):

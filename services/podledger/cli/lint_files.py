@@ -73,6 +73,9 @@ class _Run:
         is_usable: bool = document.value == []  # an empty list of Jobs is an answer too
         for manifest in find_manifests(document.value):
             is_usable |= bool(manifest.kind)
+            if manifest.is_misspelt_job:
+                place = f"{display_name(file)}:{document.line_of((*manifest.path, 'kind'))}"
+                self.errors.append(BadInput(f"{place}: kind: expected Job or CronJob"))
             if not manifest.is_job:
                 continue
             try:

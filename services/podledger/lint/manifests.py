@@ -29,6 +29,11 @@ class Manifest(NamedTuple):
         group = str(self.value.get("apiVersion") or "").partition("/")[0]
         return self.kind in ("Job", "CronJob") and group in _JOB_GROUPS
 
+    @property
+    def is_misspelt_job(self) -> bool:
+        is_batch = str(self.value.get("apiVersion")).startswith("batch/")
+        return is_batch and self.kind.removesuffix("List") not in ("Job", "CronJob", "")
+
 
 def find_manifests(value: Any, path: FieldPath = (), kind: str = "") -> Iterator[Manifest]:
     """Looks inside arrays, lists and watch events. `kind` is for an object that names none."""

@@ -14,6 +14,7 @@ _QUANTITY = re.compile(
     r"(?:[eE](?P<exponent>[-+]?[0-9]{1,9})|(?P<binary>[KMGTPE])i|(?P<decimal>[numkMGTPE]))?"
 )
 _POWERS_OF_TEN = dict(zip("num kMGTPE", range(-9, 19, 3), strict=True))
+_MOST_DIGITS_KEPT = 18
 _MOST_DIGITS = 22  # the server caps a quantity at 2^63, which is whole
 
 
@@ -39,6 +40,7 @@ def fractional_bytes(resources: Field, name: str) -> Iterator[Hit]:
     thousandths = _thousandths(quantity)
     if thousandths % 1000:
         shown = f"{thousandths}{'e-3' if quantity['exponent'] else 'm'}"
+        shown = quantity[0] if _keeps_its_spelling(quantity) else shown
         message = f'fractional byte value "{shown}" is invalid, must be an integer'
         yield field.hit("fractional-bytes", message)
 
@@ -53,6 +55,13 @@ def _parse(field: Field) -> re.Match[str]:
 
 def _power_of_ten(quantity: re.Match[str]) -> int:
     return int(quantity["exponent"] or _POWERS_OF_TEN[quantity["decimal"] or " "])
+
+
+def _keeps_its_spelling(quantity: re.Match[str]) -> bool:
+    """The server repeats a quantity as written if its last digit is thousandths, as in 1.234."""
+    whole, _, fraction = quantity["number"].lstrip("+-0").partition(".")
+    is_in_thousandths = _power_of_ten(quantity) - len(fraction) == -3 and not quantity["binary"]
+    return is_in_thousandths and bool(whole) and len(whole + fraction) <= _MOST_DIGITS_KEPT
 
 
 def _thousandths(quantity: re.Match[str]) -> int:

@@ -125,6 +125,12 @@ def test_manifests_without_jobs_are_no_error(text):
     assert (result.exit_code, entries(result)) == (0, [])
 
 
+def test_a_misspelt_kind_is_not_passed_over():
+    result = lint("-", text=JOB.replace("kind: Job", "kind: job"))
+    assert result.exit_code == 2
+    assert "standard input:2: kind: expected Job or CronJob" in result.stderr
+
+
 def test_folders(tmp_path):
     assert lint(tmp_path).exit_code == 2
     files = {
