@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ByteSize, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from podledger.bus.kafka.settings import KafkaSettings
@@ -31,9 +31,17 @@ class LogSettings(Section):
     """`auto` is text on a terminal and JSON Lines elsewhere."""
 
 
+class HistorySettings(Section):
+    retention: Duration = timedelta(days=30)
+    """How long `get` and `explain` remember."""
+    max_size: ByteSize = Field(default=ByteSize(2 * 1024**3), ge=1024**2)
+    """The most disk that the history may take, such as `500MiB`. The oldest goes first."""
+
+
 class Settings(Policy):
     retention: Duration = timedelta(days=7)
     """How long the bus keeps events and decisions."""
+    history: HistorySettings = Field(default_factory=HistorySettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     log: LogSettings = Field(default_factory=LogSettings)
 

@@ -1,0 +1,1 @@
+"""The role that keeps decisions in an indexed file, and answers questions from it."""
