@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from podledger.cli.demo import demo
 from podledger.cli.lint import lint
 from podledger.cli.release import release
 from podledger.cli.run import run
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(lint)
+app.command()(demo)
 app.command()(release)
 
 
