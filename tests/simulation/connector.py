@@ -51,6 +51,9 @@ class Connector:
         elif message.type == "resync":
             self._later(0, self._world.connect)
 
+    def skip_a_number(self):
+        self._number += 1
+
     def _later(self, delay_ms, step, *arguments):
         self._world.after(delay_ms, lambda: self._world.connector is self and step(*arguments))
 

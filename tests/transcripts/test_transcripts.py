@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.transcripts.steps import Script
+
+TRANSCRIPTS = sorted(Path(__file__).parent.glob("*.txt"))
+
+
+def play(text):
+    lines, script = [], None
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.lstrip().startswith("->"):
+            continue
+        lines.append(line)
+        if line.startswith("==="):
+            script = Script()
+        elif line.strip() and not line.startswith("#"):
+            try:
+                lines += [f"  -> {each}" for each in script.run(line)]
+            except Exception as error:
+                error.add_note(f"at line {number}: {line}")
+                raise
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("path", TRANSCRIPTS, ids=lambda path: path.stem)
+def test_transcript(path):
+    expected = path.read_text()
+    played = play(expected)
+    if os.environ.get("PODLEDGER_REWRITE"):
+        path.write_text(played)
+    else:
+        assert played.splitlines() == expected.splitlines()
