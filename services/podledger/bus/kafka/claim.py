@@ -12,7 +12,7 @@ from aiokafka import TopicPartition, errors
 
 from podledger.bus.interface import Batch, Output, RowKey
 from podledger.bus.kafka import wire
-from podledger.bus.kafka.clients import batches
+from podledger.bus.kafka.clients import batches, send
 from podledger.bus.kafka.inbox import Inbox
 from podledger.bus.kafka.log import Log
 from podledger.bus.limits import MAX_BATCH_RECORDS, check_output
@@ -107,7 +107,7 @@ class Claim:
         # because aiokafka would commit a transaction in which a send has failed.
         for round_ in zip_longest(*contents.values()):
             sent = [
-                await producer.send_batch(batch, topic, partition=self._partition)
+                await send(producer, batch, topic, self._partition)
                 for topic, batch in zip(contents, round_, strict=True)
                 if batch is not None
             ]

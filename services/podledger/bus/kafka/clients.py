@@ -14,6 +14,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.structs import RecordMetadata
 
 from podledger.bus.interface import BusUnavailable
 from podledger.bus.kafka.reach import Address
@@ -128,6 +129,16 @@ def batches(producer: AIOKafkaProducer, messages: Iterable[Outgoing]) -> Iterato
             batch = producer.create_batch()
     if batch.record_count():
         yield batch
+
+
+async def send(
+    producer: AIOKafkaProducer, batch: BatchBuilder, topic: str, partition: int
+) -> asyncio.Future[RecordMetadata]:
+    """Queue a batch. The future ends when it is stored, and may be given up on."""
+    stored = await producer.send_batch(batch, topic, partition=partition)
+    # Or asyncio prints a traceback when a batch fails after its sender has stopped waiting.
+    stored.add_done_callback(lambda _: stored.cancelled() or stored.exception())
+    return asyncio.shield(stored)
 
 
 class _LibraryLog(logging.Handler):

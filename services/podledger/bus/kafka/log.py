@@ -11,7 +11,7 @@ from typing import Self
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaConnectionError
 
-from podledger.bus.kafka.clients import REQUEST_TIMEOUT_S, Clients, batches
+from podledger.bus.kafka.clients import REQUEST_TIMEOUT_S, Clients, batches, send
 from podledger.bus.kafka.topics import Topics
 from podledger.bus.kafka.wire import Message, Outgoing
 from podledger.bus.limits import MAX_BATCH_RECORDS
@@ -56,9 +56,7 @@ class Log:
         with self.clients.explaining_errors(f"store records in {place.topic}"):
             async with asyncio.timeout(REQUEST_TIMEOUT_S) as limit, self._turns[place]:
                 for batch in batches(self._producer, messages):
-                    stored = await self._producer.send_batch(
-                        batch, place.topic, partition=place.partition
-                    )
+                    stored = await send(self._producer, batch, *place)
                     offset = (await stored).offset
                     limit.reschedule(asyncio.get_running_loop().time() + REQUEST_TIMEOUT_S)
         return offset
