@@ -44,7 +44,16 @@ class ReadJob:
     type: Literal["read_job"] = "read_job"
 
 
-Action = Annotated[CreatePod | ChangePod | WriteJobStatus | ReadJob, Discriminator("type")]
+@dataclass(slots=True, kw_only=True)
+class SuspendTrainingJob:
+    type: Literal["suspend_training_job"] = "suspend_training_job"
+    version: int
+    why: str
+
+
+Action = Annotated[
+    CreatePod | ChangePod | WriteJobStatus | ReadJob | SuspendTrainingJob, Discriminator("type")
+]
 
 
 @dataclass(slots=True, kw_only=True)

@@ -41,12 +41,14 @@ class Synced(Stamped):
 class Seen(Stamped):
     type: Literal["seen"] = "seen"
     view: View
+    actor: str | None = None  # who made the change, where a log says
 
 
 @dataclass(slots=True, kw_only=True)
 class Gone(Stamped):
     type: Literal["gone"] = "gone"
     view: View  # its last state
+    actor: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from podledger.model.durations import Duration
+
+# YAML reads a bare `off` as false.
+Mode = Annotated[
+    Literal["off", "report", "act"], BeforeValidator(lambda mode: "off" if mode is False else mode)
+]
 
 
 class Section(BaseModel):
@@ -26,5 +32,11 @@ class JobsPolicy(Section):
     """A pod lost to eviction, preemption or node loss uses no retry and causes no delay."""
 
 
+class KubeflowPolicy(Section):
+    mode: Mode = "report"
+    """For a training job that has used up its restarts: `report` records it, `act` suspends it."""
+
+
 class Policy(Section):
     jobs: JobsPolicy = Field(default_factory=JobsPolicy)
+    kubeflow: KubeflowPolicy = Field(default_factory=KubeflowPolicy)

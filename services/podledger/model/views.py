@@ -6,7 +6,7 @@ A view is never changed once made. Two views are equal if they differ only in `v
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Discriminator
 
@@ -47,6 +47,13 @@ class ObjectView:
 
 
 @dataclass(slots=True)
+class Termination:
+    exit_code: int
+    reason: str | None = None
+    finished_at_ms: int | None = None
+
+
+@dataclass(slots=True)
 class Container:
     """One container's status."""
 
@@ -56,6 +63,7 @@ class Container:
     exit_code: int | None = None  # set once it has terminated
     reason: str | None = None
     finished_at_ms: int | None = None
+    last: Termination | None = None  # how its previous run ended
 
 
 @dataclass(slots=True)
@@ -81,6 +89,9 @@ class PodView(ObjectView):
     index: int | None = None
     index_failures: int = 0
     index_ignored_failures: int = 0
+    restart_policy: str | None = None  # None where a log does not say
+    started_at_ms: int | None = None  # when the kubelet took it on
+    gpus: int | None = None
 
     @property
     def finished(self) -> bool:
@@ -168,6 +179,13 @@ class JobStatus:
         return bool(self.conditions and (self.condition("Complete") or self.condition("Failed")))
 
 
+@dataclass(slots=True)
+class Finding:
+    kind: Literal["warning", "advice"]  # the API server's, or ours
+    code: str
+    text: str
+
+
 @dataclass(slots=True, kw_only=True)
 class JobView(ObjectView):
     kind: Literal["Job"] = "Job"
@@ -175,10 +193,58 @@ class JobView(ObjectView):
     annotations: dict[str, str] = field(default_factory=dict)  # those that people set for us
     spec: JobSpec
     status: JobStatus
+    findings: tuple[Finding, ...] = ()  # added by lint.live.with_findings
+    lint_key: int | None = field(default=None, compare=False)  # a digest of what was linted
 
     @property
     def managed(self) -> bool:
         return self.spec.managed_by == MANAGED_BY
 
 
-View = Annotated[PodView | JobView, Discriminator("kind")]
+@dataclass(slots=True)
+class Taint:
+    key: str
+    value: str
+    effect: str
+    added_at_ms: int | None = None
+
+
+@dataclass(slots=True)
+class NodeCondition:
+    status: str
+    reason: str = ""
+    changed_at_ms: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class NodeView(ObjectView):
+    kind: Literal["Node"] = "Node"
+    labels: dict[str, str] = field(default_factory=dict)
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+    conditions: dict[str, NodeCondition] = field(default_factory=dict)  # by type
+    provider_id: str | None = None
+
+    @property
+    def ready(self) -> bool:
+        return "Ready" in self.conditions and self.conditions["Ready"].status == "True"
+
+
+TrainingKind = Literal["TFJob", "PyTorchJob", "XGBoostJob", "PaddleJob", "MPIJob", "JAXJob"]
+TRAINING_KINDS: tuple[TrainingKind, ...] = get_args(TrainingKind)
+
+
+@dataclass(slots=True, kw_only=True)
+class TrainingJobView(ObjectView):
+    """One of the kubeflow.org/v1 kinds."""
+
+    kind: TrainingKind
+    backoff_limit: int | None = None
+    restarting_roles: tuple[str, ...] = ()  # replica types whose restarts count, in lower case
+    suspend: bool = False
+    suspended_by_us: bool = False  # now or earlier
+    finished: bool = False
+
+
+# A new kind goes here, in convert.CONVERTERS, in deciders.frame.facts and in connector.kinds.
+View = Annotated[PodView | JobView | NodeView | TrainingJobView, Discriminator("kind")]

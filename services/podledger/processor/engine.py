@@ -73,6 +73,7 @@ class Engine:
     def apply(self, event: Event) -> Step:
         if self._epochs.admits(event):
             self.context.trace = event.trace
+            self.context.actor = getattr(event, "actor", None)
             self._dispatch(event)
             self._ask_to_be_woken()
         return self._finish_step()

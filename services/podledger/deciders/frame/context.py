@@ -41,6 +41,7 @@ class Context:
         self.terms = Terms()
         self.clock = Clock()
         self.trace: str | None = None
+        self.actor: str | None = None  # who made the change being applied, where a log says
         self.messages: list[Message] = []
         self.decisions: list[Decision] = []
 

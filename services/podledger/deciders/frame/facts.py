@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from podledger.deciders.frame.tables import Store, Table
-from podledger.model.views import JobView, ObjectView, PodView
+from podledger.model.views import (
+    TRAINING_KINDS,
+    JobView,
+    NodeView,
+    ObjectView,
+    PodView,
+    TrainingJobView,
+)
 
 Kind = TypeVar("Kind", bound=ObjectView)
 
@@ -23,7 +30,18 @@ class Known(Generic[Kind]):
 
 
 class Facts:
+    """By UID. Rows of a kind that could not be listed stay, with the epoch that last saw them."""
+
     def __init__(self, store: Store) -> None:
-        self.jobs = store.table("Job", Known[JobView])
-        self.pods = store.table("Pod", Known[PodView])
-        self.by_kind: dict[str, Table[Known[Any]]] = {"Job": self.jobs, "Pod": self.pods}
+        self.by_kind: dict[str, Table[Known[Any]]] = {}
+
+        def table(kind: str, row_type: type[Known[Kind]]) -> Table[Known[Kind]]:
+            self.by_kind[kind] = store.table(kind, row_type)
+            return self.by_kind[kind]
+
+        self.jobs = table("Job", Known[JobView])
+        self.pods = table("Pod", Known[PodView])
+        self.nodes = table("Node", Known[NodeView])
+        self.training_jobs: dict[str, Table[Known[TrainingJobView]]] = {
+            kind: table(kind, Known[TrainingJobView]) for kind in TRAINING_KINDS
+        }

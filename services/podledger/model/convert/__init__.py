@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from pydantic import ValidationError
 
 from podledger.model.convert.job import job_view
 from podledger.model.convert.metadata import Json
+from podledger.model.convert.node import node_view
 from podledger.model.convert.pod import pod_view
-from podledger.model.views import View
+from podledger.model.convert.training import training_job_view
+from podledger.model.views import TRAINING_KINDS, View
 
-CONVERTERS: dict[str, Callable[[Json], View]] = {"Pod": pod_view, "Job": job_view}
+CONVERTERS: dict[str, Callable[[Json], View]] = {
+    "Pod": pod_view,
+    "Job": job_view,
+    "Node": node_view,
+    **{kind: partial(training_job_view, kind) for kind in TRAINING_KINDS},
+}
 
 
 class MalformedObject(ValueError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pydantic import TypeAdapter
 
 from podledger.model import names
+from podledger.model.convert.gpus import gpus_of
 from podledger.model.convert.metadata import LONGEST_TEXT, Json, common_fields, whole_number
 from podledger.model.times import parse_time_ms
 from podledger.model.views import PodView
@@ -21,6 +22,9 @@ def pod_view(pod: Json) -> PodView:
     fields["node"] = spec.get("nodeName")
     fields["phase"] = status.get("phase") or "Pending"
     fields["reason"] = status.get("reason")
+    fields["restart_policy"] = spec.get("restartPolicy")
+    fields["started_at_ms"] = parse_time_ms(status.get("startTime"))
+    fields["gpus"] = gpus_of(spec)
     fields["containers"] = _containers(spec, status)
     _read_conditions(status, fields)
     if annotations := metadata.get("annotations"):
@@ -74,4 +78,10 @@ def _container(status: Json, role: str) -> Json:
         fields["exit_code"] = terminated.get("exitCode") or 0
         fields["reason"] = terminated.get("reason")
         fields["finished_at_ms"] = parse_time_ms(terminated.get("finishedAt"))
+    if (last_state := status.get("lastState")) and (last := last_state.get("terminated")):
+        fields["last"] = {
+            "exit_code": last.get("exitCode") or 0,
+            "reason": last.get("reason"),
+            "finished_at_ms": parse_time_ms(last.get("finishedAt")),
+        }
     return fields
