@@ -2,9 +2,9 @@
 
 import asyncio
 import base64
-import json
 from contextlib import asynccontextmanager, suppress
 
+import yaml
 from aiohttp import web
 
 from podledger.connector.kube.client import Client
@@ -25,7 +25,7 @@ def kubeconfig(cluster, user=None, name="test", **context):
 
 
 def write_kubeconfig(path, cluster, user=None, **context):
-    path.write_text(json.dumps(kubeconfig(cluster, user, **context)))
+    path.write_text(yaml.safe_dump(kubeconfig(cluster, user, **context)))
     return path
 
 
