@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ByteSize, Field, ValidationError
+from pydantic import BaseModel, ByteSize, Field, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 
 from podledger.bus.kafka.settings import KafkaSettings
@@ -36,6 +36,11 @@ class HistorySettings(Section):
     """How long `get` and `explain` remember."""
     max_size: ByteSize = Field(default=ByteSize(2 * 1024**3), ge=1024**2)
     """The most disk that the history may take, such as `500MiB`. The oldest goes first."""
+
+    @field_validator("max_size", mode="before")
+    @classmethod
+    def _accept_kubernetes_units(cls, size: object) -> object:
+        return f"{size}B" if isinstance(size, str) and size.endswith("i") else size
 
 
 class Settings(Policy):

@@ -17,6 +17,7 @@ from podledger.bus.interface import Record
 from podledger.model.records import FORMAT, Undecodable, encode_row
 
 if TYPE_CHECKING:
+    from podledger.deciders.frame.context import Context
     from podledger.deciders.frame.tables import Store
 
 PREFIX = b'{"format":%d,"items":[],"checkpoint":' % FORMAT
@@ -42,9 +43,26 @@ class Part(NamedTuple):
             raise Undecodable(f"a checkpoint's rows: {error}") from None
 
 
-def checkpoint_records(cluster: str, epoch: str, store: Store) -> list[Record]:
+def epoch_opened_by(record: Record) -> tuple[str, int] | None:
+    """Its name, and the time at which it began."""
+    try:
+        pack = orjson.loads(record.value) if record.opens_epoch else None
+    except orjson.JSONDecodeError:
+        return None
+    match pack:
+        case {"items": [{"type": "sync_started", "epoch": str(epoch), "at_ms": int(at_ms)}, *_]}:
+            return epoch, at_ms
+    return None
+
+
+def checkpoint_before(record: Record, context: Context) -> list[Record]:
+    """Nothing, unless the record opens a new epoch."""
+    opened = epoch_opened_by(record)
+    if opened is None or opened[0] == context.terms.epoch:
+        return []
+    cluster, epoch = record.cluster, opened[0]
     parts, size = [], 0
-    for lines in _chunks(store):
+    for lines in _chunks(context.store):
         parts.append(base64.b64encode(zlib.compress(b"\n".join(lines), level=1)).decode())
         if (size := size + len(parts[-1])) > LARGEST_BYTES:
             return []

@@ -13,6 +13,7 @@ from podledger.model.commands import Message
 from podledger.model.decisions import Decision
 from podledger.model.events import Event
 from podledger.model.records import Undecodable, UnknownFormat, encode_row, unpack
+from podledger.processor.checkpoints import checkpoint_before
 from podledger.processor.engine import Engine, Step
 
 
@@ -23,6 +24,7 @@ class Folded:
     rows: Changes = field(default_factory=dict)
     messages: list[Message] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
+    checkpoints: list[Record] = field(default_factory=list)
 
     def add(self, step: Step) -> None:
         self.rows.update(step.rows)
@@ -52,6 +54,9 @@ class Fleet:
             for cluster, engine in self.engines.items():
                 folded[cluster].add(engine.lose("events were deleted before they were read"))
         for record in batch.records:
+            if record.opens_epoch:
+                context = self.engines[record.cluster].context
+                folded[record.cluster].checkpoints += checkpoint_before(record, context)
             for step in self._apply(record):
                 folded[record.cluster].add(step)
         return folded
@@ -75,5 +80,5 @@ def encode_output(folded: dict[str, Folded]) -> Output:
         for (kind, key), row in each.rows.items():
             output.rows[RowKey(cluster, kind, key)] = None if row is None else encode_row(row)
         output.commands += pack_records(cluster, each.messages)
-        output.decisions += pack_records(cluster, each.decisions)
+        output.decisions += each.checkpoints + pack_records(cluster, each.decisions)
     return output

@@ -123,12 +123,18 @@ class Ledger:
             ), first_event) WHERE name = :cluster""",
             arguments,
         )
-        for stream, expired in (
-            ("events", "offset < (SELECT first_event FROM clusters WHERE name = :cluster)"),
-            ("decisions", "stored_at_ms < :before_ms"),
+        first_event = "(SELECT first_event FROM clusters WHERE name = :cluster)"
+        # A checkpoint is stored after its epoch's first event, and stays as long as that does.
+        needed = (
+            "opens_epoch AND stored_at_ms >= ifnull((SELECT stored_at_ms FROM events "
+            f"WHERE cluster = {CLUSTER} AND offset = {first_event}), 0)"
+        )
+        for stream, spared, expired in (
+            ("events", "0", f"offset < {first_event}"),
+            ("decisions", needed, "stored_at_ms < :before_ms"),
         ):
             oldest = (
-                f"SELECT rowid FROM {stream} WHERE cluster = {CLUSTER} "
+                f"SELECT rowid FROM {stream} WHERE cluster = {CLUSTER} AND NOT ({spared}) "
                 f"ORDER BY offset LIMIT {TRIM_STEP_RECORDS}"
             )
             step = f"DELETE FROM {stream} WHERE rowid IN ({oldest}) AND {expired}"
