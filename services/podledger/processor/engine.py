@@ -10,10 +10,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from podledger.deciders.attempts.decider import AttemptsDecider
+from podledger.deciders.findings.decider import FindingsDecider
 from podledger.deciders.frame.context import Clock, Context, Terms
 from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.tables import Changes
 from podledger.deciders.jobs.decider import JobsDecider
+from podledger.deciders.kubeflow.decider import KubeflowDecider
 from podledger.model.commands import LONGEST_SEND_MS, Command, Message, Wake
 from podledger.model.decisions import Decision
 from podledger.model.events import Event, Gone, Result, Synced
@@ -22,7 +25,12 @@ from podledger.processor.epochs import Epochs, Following
 from podledger.processor.recorder import Change, Recorder
 
 # A decider may read the rows of those before it.
-DECIDERS: tuple[type[Decider], ...] = (JobsDecider,)
+DECIDERS: tuple[type[Decider], ...] = (
+    AttemptsDecider,
+    JobsDecider,
+    FindingsDecider,
+    KubeflowDecider,
+)
 RESULT_PATIENCE_MS = LONGEST_SEND_MS + 5000
 HEADER_KEY = "self"
 

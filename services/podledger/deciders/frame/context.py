@@ -38,6 +38,7 @@ class Context:
         self.facts = Facts(self.store)
         self.timers = Timers(self.store)
         self.outstanding = self.store.table("command", Command)
+        self.deciders: dict[str, object] = {}  # by name, as each is made
         self.terms = Terms()
         self.clock = Clock()
         self.trace: str | None = None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from podledger.deciders.frame.context import Context, Voice
 from podledger.deciders.frame.facts import Known
 from podledger.model.commands import Command
 from podledger.model.events import Result
+
+Earlier = TypeVar("Earlier", bound="Decider")
 
 
 def describe_error(error: Exception) -> str:
@@ -31,6 +33,13 @@ class Decider:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.voice = Voice(context, self.name)
+        context.deciders[self.name] = self
+
+    def earlier(self, kind: type[Earlier]) -> Earlier:
+        """A decider to query. Ask in `__init__`, when only those before this one exist."""
+        decider = self.context.deciders[kind.name]
+        assert isinstance(decider, kind)
+        return decider
 
     def rebuild(self) -> None:
         """After a restart: derive indexes, changing no row and saying nothing."""

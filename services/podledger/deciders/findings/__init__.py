@@ -1,0 +1,1 @@
+"""Reports what lint found in live Jobs."""

@@ -1,0 +1,1 @@
+"""The restart guard for Kubeflow's training jobs."""
