@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 import structlog
@@ -12,10 +12,11 @@ import structlog
 from podledger.bus.interface import Bus, Record
 from podledger.bus.tasks import Tasks
 from podledger.connector.executor import Executor
-from podledger.connector.kinds import watched_kinds
+from podledger.connector.kinds import Kind, optional_needs, watched_kinds
 from podledger.connector.kube.client import Client
 from podledger.connector.lease import Lease
 from podledger.connector.notices import Notices
+from podledger.connector.optional import OptionalKinds
 from podledger.connector.publisher import Publisher
 from podledger.connector.ticker import Ticker
 from podledger.connector.watcher import Watcher
@@ -46,6 +47,7 @@ class Charge:
     policy: Policy
     namespace: str | None
     read_only: bool
+    named_missing: set[str] = field(default_factory=set, compare=False)  # in the log, so far
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,10 @@ class Epoch:
         self._publisher = Publisher(
             bus, charge.cluster, client.clock.now_ms, lambda: self.end("the bus fell behind")
         )
-        self._watcher = Watcher(client, self._publisher, charge.namespace)
+        self._watcher = Watcher(client, self._publisher, charge.namespace, charge.policy)
+        self._optional = OptionalKinds(
+            client, self._watcher, charge.namespace, charge.named_missing
+        )
         self._ticker = Ticker(self._publisher, client.clock.now_ms, lambda: self.can_see)
         self.executor = None
         if writer:
@@ -115,16 +120,30 @@ class Epoch:
                 namespace=charge.namespace,
             )
         )
-        for kind in kinds:
-            await self._watcher.list(kind)
-        self._publisher.publish(Synced(kinds=tuple(kind.name for kind in kinds)))
+        listed = await self._list(kinds)
+        self._publisher.publish(Synced(kinds=tuple(kind.name for kind in listed)))
         self.is_synced = True
         log.info("watching", epoch=self._publisher.epoch, objects=len(self._watcher.views))
         for kind in kinds:
-            self._tasks.start(self._watcher.follow(kind))
+            self._tasks.start(
+                self._optional.follow(kind, self.end)
+                if kind.optional
+                else self._watcher.follow(kind)
+            )
         self._tasks.start(self._ticker.run())
+        if self._writer:
+            needs = optional_needs(charge.policy, charge.namespace, listed)
+            await self._optional.name_missing_access(needs)
         await asyncio.sleep(LONGEST_EPOCH_S)
         self.end("a day has passed")
+
+    async def _list(self, kinds: list[Kind]) -> list[Kind]:
+        """Optional kinds go first, so that a slow one cannot leave Jobs and pods stale."""
+        listed = await self._optional.list_all(kind for kind in kinds if kind.optional)
+        required = [kind for kind in kinds if not kind.optional]
+        for kind in required:
+            await self._watcher.list(kind)
+        return [*required, *listed]
 
     async def _obey(self, records: AsyncIterator[Record]) -> None:
         async for record in records:

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import orjson
 import structlog
 
 from podledger.connector.kinds import Kind
 from podledger.connector.kube.client import Client
-from podledger.connector.kube.watch import Watch, list_pages
+from podledger.connector.kube.watch import PAGE_SIZE, Watch, list_pages
 from podledger.connector.publisher import Publisher
+from podledger.lint.live import with_findings
 from podledger.model.convert import MalformedObject, view_of
 from podledger.model.convert.metadata import Json
 from podledger.model.events import Gone, Seen
+from podledger.model.policy import Policy
 from podledger.model.views import View
 
 log = structlog.get_logger()
 
 
 class Watcher:
-    def __init__(self, client: Client, publisher: Publisher, namespace: str | None) -> None:
+    def __init__(
+        self, client: Client, publisher: Publisher, namespace: str | None, policy: Policy
+    ) -> None:
         self.views: dict[str, View] = {}  # the newest that the engine has been told, or its equal
         self.templates: dict[str, bytes] = {}  # of unfinished managed Jobs
         self._client, self._publisher, self._namespace = client, publisher, namespace
-        self._watches: dict[Kind, Watch] = {}
+        self._policy = policy
+        self._watches: dict[Kind, Watch] = {}  # of required kinds: no other may stop the ticks
 
     @property
     def healthy(self) -> bool:
@@ -39,13 +46,30 @@ class Watcher:
 
     async def follow(self, kind: Kind) -> None:
         """Ends only by raising `Expired`."""
-        async for changes in self._watches[kind]:
+        await self.take_changes(kind, self._watches[kind])
+
+    async def take_changes(self, kind: Kind, watch: Watch) -> None:
+        async for changes in watch:
             for change, raw in changes:
                 self._take_change(kind, change, raw)
 
+    async def take_listed(self, views: Sequence[View]) -> None:
+        for count, view in enumerate(views, start=1):
+            self.views[view.uid] = view
+            self._publisher.publish(Seen(view=view))
+            if count % PAGE_SIZE == 0:
+                await self._publisher.drained()
+
+    def read(self, kind: str, raw: Json) -> View | None:
+        try:
+            return self._view_of(kind, raw)
+        except MalformedObject as error:
+            log.error("cannot read an object", uid=raw["metadata"]["uid"], why=str(error))
+            return None
+
     def take_answer(self, kind: str, raw: Json) -> View:
         """The caller must publish this view before it awaits: the watch's echo will be dropped."""
-        view = view_of(kind, raw)
+        view = self._view_of(kind, raw)
         known = self.views.get(view.uid)
         if known is None or view.version >= known.version:
             self._remember(view, raw)
@@ -56,13 +80,9 @@ class Watcher:
         known = self.views.get(uid)
         if change != "DELETED" and known and known.version >= _version(raw):
             return
-        try:
-            view = view_of(kind.name, raw)
-        except MalformedObject as error:
-            log.error("cannot read an object", uid=uid, why=str(error))
-            if known is None:
-                return
-            view = known
+        view = self.read(kind.name, raw) or known
+        if view is None:
+            return
         if change == "DELETED":
             self.views.pop(uid, None)
             self.templates.pop(uid, None)
@@ -71,6 +91,12 @@ class Watcher:
         self._remember(view, raw)
         if view != known:
             self._publisher.publish(Seen(view=view))
+
+    def _view_of(self, kind: str, raw: Json) -> View:
+        view = view_of(kind, raw)
+        if view.kind == "Job":
+            return with_findings(view, raw, self.views.get(view.uid), self._policy)
+        return view
 
     def _remember(self, view: View, raw: Json) -> None:
         self.views[view.uid] = view

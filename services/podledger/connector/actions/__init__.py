@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from podledger.connector.actions import jobs, pods
+from podledger.connector.actions import jobs, kubeflow, pods
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kube.client import Unreachable
 from podledger.model.convert import MalformedObject
@@ -16,6 +16,7 @@ ACTIONS: dict[str, Callable[[Sender, Any], Awaitable[Result]]] = {
     "change_pod": pods.change,
     "write_job_status": jobs.write_status,
     "read_job": jobs.read,
+    "suspend_training_job": kubeflow.suspend,
 }
 
 

@@ -47,12 +47,12 @@ class Page:
 
 
 async def list_pages(
-    client: Client, path: str, params: Params | None = None
+    client: Client, path: str, params: Params | None = None, *, timeout_s: float = PAGE_TIMEOUT_S
 ) -> AsyncIterator[Page]:
     """One consistent snapshot, in at least one page."""
     query = {**(params or {}), "limit": PAGE_SIZE}
     while True:
-        response = await client.request("GET", path, params=query, timeout_s=PAGE_TIMEOUT_S)
+        response = await client.request("GET", path, params=query, timeout_s=timeout_s)
         if response.status == 410:
             raise Expired(f"the list of {path} took too long: {response.message}")
         if not response.ok:
@@ -68,11 +68,21 @@ async def list_pages(
 
 
 class Watch:
-    """Yields every change after `version`, once and in order. Ends only by raising `Expired`."""
+    """Yields every change after `version`, once and in order.
+
+    Ends only by raising `Expired`, or `Refused` with a status in `gives_up_on`.
+    """
 
     def __init__(
-        self, client: Client, path: str, version: str, params: Params | None = None
+        self,
+        client: Client,
+        path: str,
+        version: str,
+        params: Params | None = None,
+        *,
+        gives_up_on: tuple[int, ...] = (),
     ) -> None:
+        self._gives_up_on = gives_up_on
         self.version = version
         self.healthy = False
         self._client = client
@@ -92,6 +102,8 @@ class Watch:
             except (Refused, Unreachable) as failure:
                 if isinstance(failure, Refused) and failure.status == 410:
                     raise Expired(str(failure)) from None
+                if isinstance(failure, Refused) and failure.status in self._gives_up_on:
+                    raise
                 self._complain(failure)
             else:
                 if self.version != began_with or steady_ms() - began_at_ms >= 1000:
