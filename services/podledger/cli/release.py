@@ -33,8 +33,11 @@ def release(
     nothing. Stop podledger first.
     """
     from podledger.connector.kube.credentials import find_targets
+    from podledger.logs import configure_logs
     from podledger.release.leave import Leaving
+    from podledger.settings import LogSettings
 
+    configure_logs(LogSettings(format="text"))  # or a warning would land among the manifests
     [target] = find_targets(kubeconfig, [] if context is None else [context])
     kubectl = ["kubectl"]
     if kubeconfig is not None:
