@@ -88,6 +88,7 @@ class JobsDecider(Decider):
             self._undecided.clear()
         if custody:
             custody.run_errands()
+            custody.concerned.clear()  # sending changes no Job's adoptions
 
     def needs(self, known: Known[Any]) -> bool:
         pod = self._member(known.view)

@@ -52,7 +52,10 @@ def admit(job: Job, known: Known[PodView]) -> Pod:
     """A pod that the Job has no row for."""
     pod = Pod(known, PodRow(job.ref.uid))
     view = known.view
-    if pod.active or view.tracked:
+    if job.acting and job.row.verdict and not view.tracked:
+        # It was let go for the verdict, and counted first if it was to be.
+        pod.row.outcome, pod.row.doomed = "excused", pod.active
+    elif pod.active or view.tracked:
         if job.acting and not pod.live and (outcome := listed_outcomes(job.status).get(view.uid)):
             pod.row.outcome, pod.row.counted = outcome, True
     elif job.acting:

@@ -9,6 +9,7 @@ from podledger.deciders.jobs.index_board import IndexBoard
 from podledger.deciders.jobs.job_policy import policy_for
 from podledger.deciders.jobs.roster import ABSENT, PAID, Backlog, Pod, Roster
 from podledger.deciders.jobs.rows import JobRow, Slot, Tables
+from podledger.model.indexes import IndexSet
 from podledger.model.views import JobView
 
 MOST_OUTSTANDING = 500
@@ -36,6 +37,8 @@ class Job:
 
     def see(self, view: JobView) -> None:
         self.view, self.spec, self.status = view, view.spec, view.status
+        self.stored_indexes = IndexSet.parse(view.status.completed_indexes if self.acting else "")
+        self.stored_indexes.cut(view.spec.completions or 0)
         self.policy = policy_for(view.annotations, self.context.terms.policy.jobs)
         # A shadowed Job's status is no evidence, and may overtake the events of its pods.
         self.closed = is_closed(view) if self.acting else view.deleted_at_ms is not None

@@ -115,8 +115,7 @@ def _is_urgent(job: Job) -> bool:
 
 def _absorb_indexes(job: Job) -> None:
     row, completions = job.row, job.spec.completions or 0
-    completed = IndexSet.parse(job.status.completed_indexes)
-    failed = IndexSet.parse(job.status.failed_indexes)
+    completed, failed = job.stored_indexes, IndexSet.parse(job.status.failed_indexes)
     for ours, stored in ((row.completed_indexes, completed), (row.failed_indexes, failed)):
         stored.cut(completions)
         ours.update(stored)
