@@ -30,3 +30,19 @@ SUSPENDED = "podledger.io/suspended"  # on a training job that the restart guard
 LEASE_NAME = "podledger"
 LEASE_NAMESPACE = "kube-system"
 PAUSED = "podledger.io/paused"  # on the Lease: "all", or decider names separated by commas
+
+# The API of NVIDIA's maintenance-operator, and the Lease that it holds while it runs.
+MAINTENANCE_GROUP, MAINTENANCE_VERSION = "maintenance.nvidia.com", "v1alpha1"
+MAINTENANCE_CONFIG = "default"
+MAINTENANCE_FINALIZER = "maintenance.nvidia.com/finalizer"
+INITIAL_STATE = "maintenance.nvidia.com/node-initial-state.unschedulable"
+WAIT_STARTED = "maintenance.nvidia.com/wait-pod-completion-start-time"
+READY_TIME = "maintenance.nvidia.com/ready-time"
+NEVER_COLLECT = "maintenance.nvidia.com/garbage-collector.ignore"
+OPERATOR_LEASE = "a9620a8f.nvidia.com"
+
+URGENCY = "podledger.io/urgency"  # people put it on a request: 0 to 1000, and higher goes first
+TAKEN = "podledger.io/taken"  # on a request that podledger has started or taken over
+CORDONED_FOR = "podledger.io/cordoned-for"  # on a Node: the UID of the request
+HALTED = "podledger.io/halted"  # on the MaintenanceOperatorConfig: why nothing more starts
+PENDING_TAINT = "podledger.io/maintenance-pending"  # PreferNoSchedule, while protected work runs
