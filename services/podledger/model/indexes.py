@@ -72,6 +72,10 @@ class IndexSet:
     def _paint(self, start: int, end: int, *, inside: bool) -> None:
         if start >= end:
             return
+        if inside and (not self.bounds or start > self.bounds[-1]):  # as when parsing
+            self.bounds += start, end
+            self.size += end - start
+            return
         self.size += (end - start) * inside - self.count_between(start, end)
         low, high = bisect_left(self.bounds, start), bisect_right(self.bounds, end)
         self.bounds[low:high] = [start] * (low % 2 != inside) + [end] * (high % 2 != inside)

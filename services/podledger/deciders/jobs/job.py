@@ -37,8 +37,8 @@ class Job:
 
     def see(self, view: JobView) -> None:
         self.view, self.spec, self.status = view, view.spec, view.status
-        self.stored_indexes = IndexSet.parse(view.status.completed_indexes if self.acting else "")
-        self.stored_indexes.cut(view.spec.completions or 0)
+        self.stored_completed = IndexSet.parse(view.status.completed_indexes if self.acting else "")
+        self.stored_failed = IndexSet.parse(view.status.failed_indexes if self.acting else "")
         self.policy = policy_for(view.annotations, self.context.terms.policy.jobs)
         # A shadowed Job's status is no evidence, and may overtake the events of its pods.
         self.closed = is_closed(view) if self.acting else view.deleted_at_ms is not None

@@ -11,6 +11,7 @@ from itertools import islice
 
 from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.verdicts import stored_verdict
+from podledger.model.indexes import IndexSet
 from podledger.model.times import whole_seconds
 from podledger.model.views import Condition, JobStatus
 
@@ -70,9 +71,16 @@ def _write_indexes(job: Job, status: JobStatus) -> None:
     completed = job.row.completed_indexes
     may_shrink = job.spec.completions == job.spec.parallelism
     status.succeeded = max(len(completed), 0 if may_shrink else job.status.succeeded)
-    status.completed_indexes = str(completed)
-    if job.per_index:
-        status.failed_indexes = str(job.row.failed_indexes)
+    if _differs(completed, job.stored_completed):
+        status.completed_indexes = str(completed)
+    failed = job.row.failed_indexes
+    if job.per_index and (status.failed_indexes is None or _differs(failed, job.stored_failed)):
+        status.failed_indexes = str(failed)
+
+
+def _differs(ours: IndexSet, stored: IndexSet) -> bool:
+    """Without reading them whole: ours has every stored index below `completions`."""
+    return ours.size != stored.size or ours.bounds[-1:] != stored.bounds[-1:]
 
 
 def _write_suspension(job: Job, status: JobStatus) -> None:

@@ -10,7 +10,6 @@ from podledger.deciders.jobs.observe.verdicts import stored_verdict
 from podledger.deciders.jobs.rows import Outcome
 from podledger.model.commands import WriteJobStatus
 from podledger.model.events import Result
-from podledger.model.indexes import IndexSet
 from podledger.model.views import JobStatus
 
 GATHER_MS = 500  # two writes a second at most, which is what a stock pass makes
@@ -115,11 +114,11 @@ def _is_urgent(job: Job) -> bool:
 
 def _absorb_indexes(job: Job) -> None:
     row, completions = job.row, job.spec.completions or 0
-    completed, failed = job.stored_indexes, IndexSet.parse(job.status.failed_indexes)
+    completed, failed = job.stored_completed, job.stored_failed
     for ours, stored in ((row.completed_indexes, completed), (row.failed_indexes, failed)):
-        stored.cut(completions)
-        ours.update(stored)
-        job.board.blocked.update(stored)
+        for start, end in set(stored.runs()).difference(ours.runs()):
+            ours.add_run(start, min(end, completions))
+            job.board.blocked.add_run(start, min(end, completions))
     row.succeeded = len(row.completed_indexes)
     for pod in list(job.backlog.owed["succeeded"].values()):
         index = pod.view.index

@@ -73,7 +73,7 @@ def _note_success(job: Job, pod: Pod) -> None:
     else:
         row.completed_indexes.add(index)
         row.succeeded = len(row.completed_indexes)
-        pod.row.counted = index in job.stored_indexes
+        pod.row.counted = index in job.stored_completed
 
 
 def _note_cut_short(job: Job, pod: Pod) -> None:

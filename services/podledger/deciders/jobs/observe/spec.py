@@ -19,7 +19,7 @@ def observe_job(job: Job, view: JobView) -> None:
 def follow_spec(job: Job) -> None:
     row = job.row
     row.started_at_ms = _start_time_ms(job)
-    if job.spec.indexed:
+    if job.spec.indexed and not job.status.finished:
         row.completed_indexes.cut(job.spec.completions or 0)
         row.failed_indexes.cut(job.spec.completions or 0)
         row.succeeded = len(row.completed_indexes)
