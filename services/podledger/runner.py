@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import signal
 from collections.abc import Collection, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -18,10 +18,14 @@ from podledger.connector.connector import Connector
 from podledger.connector.epoch import Charge
 from podledger.connector.kube.credentials import Target
 from podledger.connector.supervisor import Supervisor
+from podledger.listener import Address, health_routes, listening, metrics_route
 from podledger.processor.engine import DECIDERS
 from podledger.processor.loop import Processor
+from podledger.readiness import Readiness
 from podledger.settings import Settings
 from podledger.state_folder import StateFolder
+from podledger.telemetry import active
+from podledger.viewer.role import run_viewer
 
 log = structlog.get_logger()
 
@@ -34,6 +38,7 @@ class Plan:
     kafka: str | None
     namespace: str | None
     read_only: bool
+    listen: Address | None = None
 
 
 async def run_until_signal(plan: Plan, folder: StateFolder) -> None:
@@ -46,12 +51,45 @@ async def run_until_signal(plan: Plan, folder: StateFolder) -> None:
 
 
 async def _run(plan: Plan, folder: StateFolder) -> None:
-    async with _open_bus(plan, folder) as bus, Tasks() as tasks:
-        if "processor" in plan.roles:
-            tasks.start(bus.process(Processor().fold))
-        if "connector" in plan.roles:
-            tasks.start(Supervisor(_connectors(plan, folder, bus)).run())
+    readiness = Readiness()
+    # The port comes first: one that is taken stops us at once, and a slow bus fails no probe.
+    async with _listen(plan, folder, readiness), _open_bus(plan, folder) as bus, Tasks() as tasks:
+        processor = Processor() if "processor" in plan.roles else None
+        connectors = _connectors(plan, folder, bus)
+        _add_gauges(processor, connectors)
+        readiness.processor, readiness.connectors, readiness.has_bus = processor, connectors, True
+        if processor:
+            tasks.start(bus.process(processor.fold))
+        if connectors:
+            tasks.start(Supervisor(connectors).run())
+        if "viewer" in plan.roles:
+            tasks.start(run_viewer(bus, folder.path, plan.settings))
         await tasks.until_failure()
+
+
+def _listen(
+    plan: Plan, folder: StateFolder, readiness: Readiness
+) -> AbstractAsyncContextManager[object]:
+    if plan.listen is None:
+        return nullcontext()
+    routes = health_routes(readiness.check)
+    if active.meters:
+        routes.append(metrics_route(active.meters.scrape))
+    if "viewer" in plan.roles:
+        from podledger.viewer import api
+
+        routes += api.routes(folder.path)
+    return listening(plan.listen, plan.settings.listen, routes)
+
+
+def _add_gauges(processor: Processor | None, connectors: list[Connector]) -> None:
+    if active.meters is None:
+        return
+    from podledger.telemetry.gauges import ProcessorMetrics, add_connector_gauges
+
+    add_connector_gauges(active.meters, connectors)
+    if processor:
+        processor.observer = ProcessorMetrics(active.meters, processor)
 
 
 def _open_bus(plan: Plan, folder: StateFolder) -> AbstractAsyncContextManager[Bus]:

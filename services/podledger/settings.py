@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ByteSize, Field, ValidationError, field_validator
@@ -43,11 +44,19 @@ class HistorySettings(Section):
         return f"{size}B" if isinstance(size, str) and size.endswith("i") else size
 
 
+class ListenSettings(Section):
+    token_file: Path | None = None
+    """A file with the bearer token that `--listen` asks for, on all but the health paths."""
+    hosts: tuple[str, ...] = ()
+    """Names that requests may have as their Host, besides `localhost` and IP addresses."""
+
+
 class Settings(Policy):
     retention: Duration = timedelta(days=7)
     """How long the bus keeps events and decisions."""
     history: HistorySettings = Field(default_factory=HistorySettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
+    listen: ListenSettings = Field(default_factory=ListenSettings)
     log: LogSettings = Field(default_factory=LogSettings)
 
     @property

@@ -22,6 +22,7 @@ LONGEST_CLUSTER_NAME = 253
 class Role(StrEnum):
     CONNECTOR = "connector"
     PROCESSOR = "processor"
+    VIEWER = "viewer"
 
 
 def run(
@@ -47,6 +48,13 @@ def run(
         list[Role] | None,
         typer.Option("--role", help="With --kafka, run only this role; may be repeated."),
     ] = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDR",
+            help="Serve health, metrics and the viewer's API here. A port alone means loopback.",
+        ),
+    ] = None,
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Watch and record, but write to no cluster.")
     ] = False,
@@ -56,12 +64,15 @@ def run(
     """Run the controller until SIGTERM or Ctrl-C."""
     import asyncio
 
+    from podledger.listener import Address
     from podledger.logs import configure_logs
     from podledger.runner import Plan, run_until_signal
     from podledger.settings import load_settings
     from podledger.state_folder import StateFolder
+    from podledger.telemetry.lifetime import telemetry
 
     settings = load_settings(config, overrides or ())
+    address = None if listen is None else Address.parse(listen)
     chosen = set(roles or Role)
     if kafka is None and not chosen >= {Role.CONNECTOR, Role.PROCESSOR}:
         raise BadInput("--role: roles can run apart only with --kafka")
@@ -71,8 +82,8 @@ def run(
         raise BadInput("--read-only belongs on the connector: no other role writes to a cluster")
     clusters = _clusters(kubeconfig, contexts or [], cluster) if Role.CONNECTOR in chosen else {}
     configure_logs(settings.log)
-    plan = Plan(settings, chosen, clusters, kafka, namespace, read_only)
-    with StateFolder(state_folder(state)) as folder:
+    plan = Plan(settings, chosen, clusters, kafka, namespace, read_only, address)
+    with telemetry(is_scraped=address is not None), StateFolder(state_folder(state)) as folder:
         asyncio.run(run_until_signal(plan, folder))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Collection
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 import structlog
 
@@ -31,18 +31,32 @@ class Connector:
         self.charge = charge
         self.has_started = False  # it has reached its cluster and been allowed in
         self.epoch: Epoch | None = None
+        self.lease: Lease | None = None
+        self._is_starting = True  # its first try has neither worked nor failed
         self._target, self._bus, self._deciders = target, bus, deciders
 
     @property
     def is_serving(self) -> bool:
         return self.has_started or (self.epoch is not None and self.epoch.is_synced)
 
+    @property
+    def state(self) -> Literal["synced", "standing by", "starting", "not synced"]:
+        if self.epoch and self.epoch.can_see:
+            return "synced"
+        if self.lease and self.lease.is_standing_by:
+            return "standing by"
+        has_synced = self.epoch is not None and self.epoch.is_synced
+        return "starting" if self._is_starting and not has_synced else "not synced"
+
     async def run(self) -> NoReturn:
         """Raises a Failure if it cannot start. Once started it waits out what may pass."""
         async with Client(self._target, read_only=self.charge.read_only) as client:
-            if self.charge.read_only:
-                await self._run_epochs(client, None)
-            await self._run_as_writer(client)
+            try:
+                if self.charge.read_only:
+                    await self._run_epochs(client, None)
+                await self._run_as_writer(client)
+            finally:
+                self.lease, self._is_starting = None, False
 
     async def _run_as_writer(self, client: Client) -> NoReturn:
         scope = self.charge.namespace
@@ -52,6 +66,7 @@ class Connector:
             raise Refused("RBAC does not allow: " + "; ".join(map(str, missing)), 403)
         self.has_started = True
         lease = Lease(client, home, self.charge.sender, scope=scope, deciders=self._deciders)
+        self.lease = lease
         try:
             while True:
                 await lease.acquire()
@@ -111,4 +126,4 @@ class Connector:
             return str(error)
         finally:
             self.has_started |= epoch.is_synced
-            self.epoch = None
+            self.epoch, self._is_starting = None, False

@@ -10,10 +10,12 @@ from podledger.connector.actions import perform
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kube.client import Client
 from podledger.connector.lease import Lease
+from podledger.connector.observed import ObservedSender
 from podledger.connector.publisher import Publisher
 from podledger.connector.watcher import Watcher
 from podledger.model.commands import Command
 from podledger.model.events import Result
+from podledger.telemetry import active
 
 MOST_AT_ONCE = 32
 MOST_QUEUED = 100_000
@@ -48,8 +50,7 @@ class Executor:
 
     def submit(self, command: Command) -> None:
         if self._queued >= MOST_QUEUED:
-            refusal = NotSent("too many commands are waiting").result(command)
-            self._publisher.publish(refusal)
+            self._report(command, NotSent("too many commands are waiting").result(command))
             return
         subject = command.subject.uid
         if subject not in self._queues:
@@ -99,5 +100,14 @@ class Executor:
             if self._client.clock.now_ms() > command.deadline_ms:
                 raise NotSent("its deadline has passed")
 
-        result: Result = await perform(Sender(self._client, self._watcher, command, guard))
+        parts = self._client, self._watcher, command, guard
+        if active.meters or (active.tracer and command.trace):
+            result = await ObservedSender(*parts, cluster=self._publisher.cluster).perform()
+        else:
+            result = await perform(Sender(*parts))
+        self._report(command, result)
+
+    def _report(self, command: Command, result: Result) -> None:
         self._publisher.publish(result)
+        if active.meters:
+            active.meters.count_command(self._publisher.cluster, command, result)

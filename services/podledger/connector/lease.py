@@ -63,6 +63,7 @@ class Lease:
         # The deciders that the brake stops. When it stops all, it holds their names and "all".
         self.paused: frozenset[str] = frozenset()
         self.on_brake_change: Callable[[], None] | None = None
+        self.is_standing_by = False  # the cluster answers, and another has the Lease
         self._client = client
         self._namespace = namespace
         self._identity = identity
@@ -90,9 +91,11 @@ class Lease:
         while True:
             try:
                 async with self._turn:
-                    if await self._try_to_acquire():
+                    self.is_standing_by = not await self._try_to_acquire()
+                    if not self.is_standing_by:
                         break
             except (Refused, Unreachable) as failure:
+                self.is_standing_by = False
                 self._say_once("cannot take the Lease yet", why=str(failure))
             # Uneven, so that two who stood back for each other do not meet again.
             await asyncio.sleep(RETRY_S * random.uniform(1, 3))

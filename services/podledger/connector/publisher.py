@@ -11,6 +11,8 @@ import structlog
 from podledger.bus.interface import Bus, BusUnavailable, Record
 from podledger.bus.packing import pack_records
 from podledger.model.events import Event
+from podledger.telemetry import active
+from podledger.telemetry.watching import EventSpans
 
 MOST_BUFFERED = 100_000
 MOST_APPENDED = 1000
@@ -23,9 +25,10 @@ class Publisher:
         self, bus: Bus, cluster: str, now_ms: Callable[[], int], on_full: Callable[[], None]
     ) -> None:
         self.epoch = secrets.token_hex(6)
-        self._bus, self._cluster, self._now_ms, self._on_full = bus, cluster, now_ms, on_full
+        self._bus, self.cluster, self._now_ms, self._on_full = bus, cluster, now_ms, on_full
         self._buffer: list[Event] = []
         self._next_number = 0
+        self._spans = EventSpans(active.tracer, cluster) if active.tracer else None
         self._has_events, self._is_drained = asyncio.Event(), asyncio.Event()
 
     def publish(self, event: Event) -> None:
@@ -34,6 +37,8 @@ class Publisher:
         if len(self._buffer) >= MOST_BUFFERED:
             self._on_full()
             return
+        if self._spans:
+            event.trace = self._spans.begin(event, cause=event.trace)
         self._buffer.append(event)
         self._has_events.set()
         self._is_drained.clear()
@@ -45,10 +50,12 @@ class Publisher:
         while True:
             await self._has_events.wait()
             events = self._buffer[:MOST_APPENDED]
-            records = pack_records(self._cluster, events)
+            records = pack_records(self.cluster, events)
             if events[0].number == 0:
                 records[0] = records[0]._replace(opens_epoch=True)
             await self._append(records)
+            if self._spans:
+                self._spans.appended(events[-1].number)
             del self._buffer[: len(events)]
             if not self._buffer:
                 self._has_events.clear()

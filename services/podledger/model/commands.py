@@ -9,6 +9,7 @@ from pydantic import Discriminator
 
 from podledger.model.views import JobStatus, Ref
 
+COMMAND_LIFE_MS = 30_000  # from the event that causes a command to its deadline
 LONGEST_SEND_MS = 15_000  # a command sent at its deadline has a result this much later
 
 

@@ -157,9 +157,10 @@ class Engine:
             self.header.wake_asked_ms = None
         self._expire_commands(now_ms)
         for timer in context.timers.take_due(now_ms):
-            context.trace = timer.trace
+            context.trace, context.is_woken = timer.trace, True
             self.deciders[timer.decider].timer_fired(timer.key)
             self._decide()
+        context.trace, context.is_woken = None, False
         self._recorder.clear_tombstones(self._in_order)
 
     def _expire_commands(self, now_ms: int) -> None:

@@ -15,6 +15,7 @@ from podledger.model.events import Event
 from podledger.model.records import Undecodable, UnknownFormat, encode_row, unpack
 from podledger.processor.checkpoints import checkpoint_before
 from podledger.processor.engine import Engine, Step
+from podledger.telemetry.deciding import DecidingSpans
 
 
 @dataclass(slots=True)
@@ -33,7 +34,8 @@ class Folded:
 
 
 class Fleet:
-    def __init__(self) -> None:
+    def __init__(self, spans: DecidingSpans | None = None) -> None:
+        self._spans = spans
         self.engines: defaultdict[str, Engine] = defaultdict(Engine)
 
     def load(self, rows: Iterable[tuple[RowKey, bytes]]) -> None:
@@ -50,6 +52,8 @@ class Fleet:
 
     def fold(self, batch: Batch) -> dict[str, Folded]:
         folded: defaultdict[str, Folded] = defaultdict(Folded)
+        if self._spans:
+            self._spans.begin_batch()
         if batch.after_loss:
             for cluster, engine in self.engines.items():
                 folded[cluster].add(engine.lose("events were deleted before they were read"))
@@ -71,7 +75,11 @@ class Fleet:
             place = f"cluster {record.cluster!r}: a record of events"
             raise UnknownFormat(f"{place} cannot be read: {error}") from None
         else:
-            yield from map(engine.apply, events)
+            for event in events:
+                step = engine.apply(event)
+                if self._spans:
+                    self._spans.take_step(record.cluster, event, step.messages, step.decisions)
+                yield step
 
 
 def encode_output(folded: dict[str, Folded]) -> Output:

@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 import asyncio
+from typing import Protocol
 
 import structlog
 
 from podledger.bus.interface import Partition
 from podledger.model.records import UnknownFormat
 from podledger.processor.fleet import Fleet, Folded, encode_output
+from podledger.telemetry import active
+from podledger.telemetry.deciding import DecidingSpans
+from podledger.telemetry.spans import trace_id_of
 
 COMPLAIN_EVERY_S = 60
 ALARMING_ACTIONS = ("set-aside",)
-ROUTINE_ACTIONS = ("track", "count", "create", "remove", "release", "proceed", "note-deletion")
+ROUTINE_ACTIONS = frozenset(
+    {"track", "count", "create", "remove", "release", "proceed", "note-deletion"}
+    | {"start", "place", "end", "compare"}
+)
 log = structlog.get_logger()
+
+
+class Observer(Protocol):
+    def restored(self, fleet: Fleet) -> None: ...
+
+    def committed(self, fleet: Fleet, folded: dict[str, Folded]) -> None: ...
+
+    def released(self, fleet: Fleet) -> None: ...
 
 
 class Processor:
     def __init__(self) -> None:
-        self.fleets: dict[str, Fleet] = {}  # by partition, once restored
+        self.observer: Observer | None = None
+        self.restoring: set[str] = set()
         self.halted: dict[str, str] = {}  # why, by partition
 
     async def fold(self, partition: Partition) -> None:
@@ -27,19 +43,35 @@ class Processor:
         except UnknownFormat as error:
             await self._halt(partition.name, str(error))
         finally:
-            self.fleets.pop(partition.name, None)
             self.halted.pop(partition.name, None)
 
     async def _fold(self, partition: Partition) -> None:
-        fleet = Fleet()
-        async for rows in partition.restore():
-            fleet.load(rows)
-        fleet.restored()
-        self.fleets[partition.name] = fleet
-        while True:
-            folded = fleet.fold(await partition.take())
-            await partition.commit(encode_output(folded))
-            _log_decisions(folded)
+        spans = DecidingSpans(active.tracer) if active.tracer else None
+        fleet, observer = Fleet(spans), self.observer
+        await self._restore(partition, fleet)
+        if observer:
+            observer.restored(fleet)
+        try:
+            while True:
+                folded = fleet.fold(await partition.take())
+                await partition.commit(encode_output(folded))
+                _log_decisions(folded)
+                if spans:
+                    spans.committed()
+                if observer:
+                    observer.committed(fleet, folded)
+        finally:
+            if observer:
+                observer.released(fleet)
+
+    async def _restore(self, partition: Partition, fleet: Fleet) -> None:
+        self.restoring.add(partition.name)
+        try:
+            async for rows in partition.restore():
+                fleet.load(rows)
+            fleet.restored()
+        finally:
+            self.restoring.discard(partition.name)
 
     async def _halt(self, partition: str, why: str) -> None:
         """The position stays before the record, for a podledger that can read it."""
@@ -61,4 +93,5 @@ def _log_decisions(folded: dict[str, Folded]) -> None:
                 namespace=subject.namespace,
                 action=action,
                 reason=decision.reason,
+                **({"trace_id": trace_id_of(decision.trace)} if decision.trace else {}),
             )

@@ -8,10 +8,10 @@ from typing import Any
 
 from sortedcontainers import SortedList
 
-from podledger.deciders.frame.context import COMMAND_LIFE_MS, Context
+from podledger.deciders.frame.context import Context
 from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
-from podledger.model.commands import LONGEST_SEND_MS
+from podledger.model.commands import COMMAND_LIFE_MS, LONGEST_SEND_MS
 from podledger.model.views import View
 
 # Longer than any command lives, so that a late result cannot bring an object back.

@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 from opentelemetry.sdk.trace.id_generator import IdGenerator
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision
 
 from podledger.telemetry import sdk, wishes
 from podledger.telemetry.spans import Attributes, Span, SpanId
@@ -48,7 +48,8 @@ class SdkTracer:
         self.close = provider.shutdown
 
     def samples(self, trace: int) -> bool:
-        return bool(self._sampler.should_sample(NO_PARENT, trace, "").decision.is_sampled())
+        verdict = self._sampler.should_sample(NO_PARENT, trace, "")
+        return verdict.decision is Decision.RECORD_AND_SAMPLE
 
     def report(self, span: Span) -> None:
         self._ids.next = span.id

@@ -18,7 +18,6 @@ class NotSent(Exception):
     def result(self, command: Command) -> Result:
         return Result(
             command=command.id,
-            trace=command.trace,
             outcome="refused",
             refusal="NotSent",
             message=str(self),
@@ -32,6 +31,7 @@ class Sender:
     command: Command
     guard: Callable[[], None]  # raises NotSent
     may_have_written: bool = False
+    traceparent: str | None = None  # for the next request
 
     async def send(
         self, method: str, path: str, body: object = None, content_type: str = JSON
@@ -44,6 +44,7 @@ class Sender:
                 content_type=content_type,
                 timeout_s=LONGEST_SEND_MS / 1000,
                 guard=self.guard,
+                traceparent=self.traceparent,
             )
         except Unreachable as error:
             self.may_have_written |= error.maybe_sent and method != "GET"
@@ -71,7 +72,7 @@ class Sender:
         return self.refused(refusal, view=self.watcher.take_answer(target.kind, response.body))
 
     def done(self, kind: str, response: Response) -> Result:
-        result = Result(command=self.command.id, trace=self.command.trace, outcome="done")
+        result = Result(command=self.command.id, outcome="done")
         if response.body.get("kind") == kind:
             result.view = self.watcher.take_answer(kind, response.body)
         return result
@@ -92,7 +93,6 @@ class Sender:
     def refused(self, refusal: Refusal, message: str = "", view: View | None = None) -> Result:
         return Result(
             command=self.command.id,
-            trace=self.command.trace,
             outcome="refused",
             refusal=refusal,
             message=message[:LONGEST_TEXT],
@@ -103,7 +103,6 @@ class Sender:
         command = self.command
         return Result(
             command=command.id,
-            trace=command.trace,
             outcome="unknown",
             message=message[:LONGEST_TEXT],
         )

@@ -75,6 +75,7 @@ class _Call:
     data: bytes | None = None
     content_type: str = JSON
     guard: Callable[[], None] | None = None
+    traceparent: str | None = None
     is_stream: bool = False
     sent_at_ms: float | None = None  # None while the server cannot have acted
     deadline_ms: float = 0
@@ -146,6 +147,7 @@ class Client:
         timeout_s: float = 15,
         guard: Callable[[], None] | None = None,
         urgent: bool = False,
+        traceparent: str | None = None,
     ) -> Response:
         """Returns whatever the server answers, or raises `Unreachable`.
 
@@ -155,7 +157,7 @@ class Client:
         if self.read_only and method != "GET":
             raise Failure(f"{method} {path} was not sent: podledger is read-only")
         data = None if body is None else orjson.dumps(body)
-        call = _Call(method, path, params or {}, timeout_s, data, content_type, guard)
+        call = _Call(method, path, params or {}, timeout_s, data, content_type, guard, traceparent)
         call.deadline_ms = steady_ms() + timeout_s * 1000
         try:
             async with asyncio.timeout(timeout_s), nullcontext() if urgent else self._slots:
@@ -213,6 +215,8 @@ class Client:
         headers = self._headers + proof.headers
         if call.data is not None:
             headers += (("Content-Type", call.content_type),)
+        if call.traceparent:
+            headers += (("traceparent", call.traceparent),)
         token = _call.set(call)
         try:
             answer = await self._session.request(

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from podledger.deciders.frame.facts import Facts
 from podledger.deciders.frame.tables import Store
 from podledger.deciders.frame.timers import Timers
-from podledger.model.commands import Action, Command, Message, Notice
+from podledger.model.commands import COMMAND_LIFE_MS, Action, Command, Message, Notice
 from podledger.model.decisions import Decision, Fact
 from podledger.model.policy import Policy
 from podledger.model.views import Ref
-
-COMMAND_LIFE_MS = 30_000
 
 
 @dataclass(slots=True)
@@ -42,6 +40,7 @@ class Context:
         self.terms = Terms()
         self.clock = Clock()
         self.trace: str | None = None
+        self.is_woken = False  # a timer is firing
         self.actor: str | None = None  # who made the change being applied, where a log says
         self.messages: list[Message] = []
         self.decisions: list[Decision] = []
@@ -101,4 +100,6 @@ class Voice:
         )
 
     def wake(self, key: str, at_ms: int | None) -> None:
-        self._context.timers.set(self._decider, key, at_ms, self._context.trace)
+        # A timer that handed its trace on to the next could keep it open for ever.
+        trace = None if self._context.is_woken else self._context.trace
+        self._context.timers.set(self._decider, key, at_ms, trace)
