@@ -73,6 +73,7 @@ def _reset_row(job: Job) -> None:
             failed_indexes=IndexSet.parse(status.failed_indexes),
             started_at_ms=None if status.condition("Suspended") else old.started_at_ms,
             backoff=old.backoff,
+            unreplaced=old.unreplaced,
             verdict=stored_verdict(status),
             wait=old.wait,
             complaints=old.complaints,

@@ -10,6 +10,8 @@ from podledger.deciders.frame.tables import Store
 from podledger.model.indexes import IndexSet
 from podledger.model.views import Ref
 
+MOST_UNREPLACED = 32  # the earliest are kept: the first failure is the one that people look for
+
 Outcome = Literal[
     "succeeded",
     "failed",
@@ -27,7 +29,15 @@ class Backoff:
     failures: int
     failed_at_ms: int
     cause: str
-    trace: str | None = None
+
+
+@dataclass(slots=True)
+class TracedFailure:
+    """A failure whose trace goes on with the create that replaces its pod."""
+
+    trace: str
+    failed_at_ms: int
+    index: int | None
 
 
 @dataclass(slots=True)
@@ -54,6 +64,7 @@ class JobRow:
     failed_indexes: IndexSet = field(default_factory=IndexSet)
     started_at_ms: int | None = None  # None while suspended
     backoff: Backoff | None = None
+    unreplaced: tuple[TracedFailure, ...] = ()  # under backoffLimitPerIndex, pod rows hold these
     fatal_failure: str | None = None  # the message of the first FailJob match
     verdict: Verdict | None = None
     wait: Wait | None = None

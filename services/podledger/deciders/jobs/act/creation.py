@@ -6,7 +6,7 @@ from itertools import islice, repeat
 
 from podledger.deciders.frame.retry import not_before_ms, retry_after
 from podledger.deciders.jobs.job import MOST_OUTSTANDING, Job
-from podledger.deciders.jobs.rows import Slot
+from podledger.deciders.jobs.rows import Slot, TracedFailure
 from podledger.model.commands import CreatePod
 from podledger.model.events import Result
 from podledger.model.pod_names import pod_name
@@ -92,7 +92,35 @@ def _new_slot(job: Job, index: int | None) -> Slot:
     return Slot(ref.uid, serial, pod_name(ref.name, ref.uid, index, serial), index)
 
 
+def _take_failure(job: Job, index: int | None) -> TracedFailure | None:
+    """The traced failure that a create at this index answers. Each is given out once."""
+    if job.per_index and index is not None:
+        failed = job.last_failure_at(index)
+        if failed is None or (trace := failed.row.trace) is None:
+            return None
+        failed.row.trace = None
+        job.tables.pods.put(failed.view.uid, failed.row)
+        return TracedFailure(trace, failed.row.finished_at_ms or 0, index)
+    waiting = job.row.unreplaced
+    for place, failure in enumerate(waiting):
+        if failure.index == index or not job.spec.indexed:
+            job.row.unreplaced = waiting[:place] + waiting[place + 1 :]
+            return failure
+    return None
+
+
 def _send(job: Job, slot: Slot) -> None:
+    """A replacement belongs to its failure's trace, whichever event or timer lets it go."""
+    context, failure = job.context, _take_failure(job, slot.index)
+    events_trace = context.trace
+    context.trace = failure.trace if failure else events_trace
+    try:
+        _create(job, slot, {"failed_at_ms": failure.failed_at_ms} if failure else {})
+    finally:
+        context.trace = events_trace
+
+
+def _create(job: Job, slot: Slot, facts: dict[str, int]) -> None:
     create = CreatePod(name=slot.name, serial=slot.serial, index=slot.index)
     if job.per_index and slot.index is not None:
         create.index_failures = 0
@@ -109,6 +137,7 @@ def _send(job: Job, slot: Slot) -> None:
         index=slot.index,
         wanted=job.wanted,
         active=job.roster.active,
+        **facts,
     )
     slot.sent = True
     job.save_slot(slot)

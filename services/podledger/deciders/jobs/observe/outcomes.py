@@ -6,7 +6,7 @@ from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.failure_policy import describe_failure, judge
 from podledger.deciders.jobs.observe.finish_time import finish_time_ms
 from podledger.deciders.jobs.roster import Pod
-from podledger.deciders.jobs.rows import Backoff
+from podledger.deciders.jobs.rows import MOST_UNREPLACED, Backoff, TracedFailure
 from podledger.model.views import PodView
 
 
@@ -98,6 +98,8 @@ def _note_failure(job: Job, pod: Pod) -> None:
             row.failed_indexes.add(view.index)
         pod.row.awaits_replacement = True
         due_at_ms = None if job.is_decided(view.index) else job.index_backoff_ends_at_ms(pod)
+    elif is_news and job.acting and pod.row.trace and len(row.unreplaced) < MOST_UNREPLACED:
+        row.unreplaced += (TracedFailure(pod.row.trace, pod.row.finished_at_ms or 0, view.index),)
     if is_news:
         job.voice.decision(
             job.ref,
@@ -127,7 +129,7 @@ def _record_failure(job: Job, pod: Pod) -> None:
     if pod.row.outcome != "forgiven" and not job.per_index:
         failures = job.row.backoff.failures + 1 if job.row.backoff else 1
         cause = describe_failure(pod.view)
-        job.row.backoff = Backoff(failures, pod.row.finished_at_ms, cause, job.context.trace)
+        job.row.backoff = Backoff(failures, pod.row.finished_at_ms, cause)
 
 
 def _keep_last_failure(job: Job, index: int) -> None:
