@@ -75,6 +75,10 @@ class Life:
         return self.left_ms == self.gone_ms == NEVER
 
     @property
+    def deleted(self):
+        return self.gone_ms != NEVER or w.is_deleted(self.pod)
+
+    @property
     def surely_succeeded(self):
         return self.ended_as and w.phase_of(self.ended_as) == "Succeeded" and self.left_ms == NEVER
 
@@ -242,14 +246,14 @@ class Checker:
         since_ms = max(wins, default=0) + 1000 + lag_ms
         # The cluster keeps no trace of a deleted pod, so only the ledger can remember one.
         lost_ms = max(self._lost_at_ms, default=0)
-        late_wins = [e for e in lives if w.phase_of(e.pod) == "Succeeded" and w.is_deleted(e.pod)]
+        late_wins = [e for e in lives if w.phase_of(e.pod) == "Succeeded" and e.deleted]
         run = [
             life
             for life in lives
             if self._is_sure_failure(story, life)
             and since_ms < life.first_finish_ms
             and life.ended_ms < known_ms
-            and (life.ended_ms > lost_ms or not w.is_deleted(life.pod))
+            and (life.ended_ms > lost_ms or not life.deleted)
         ]
         if not run or (late_wins and lost_ms):
             return
@@ -316,7 +320,9 @@ class Checker:
             }
             completed = indexes_in(new["status"].get("completedIndexes"))
             require(won.issuperset(completed), "a success is real", new)
-            require(len(completed) == new["status"].get("succeeded", 0), "counts are exact", new)
+            may_fall = new["spec"]["completions"] == new["spec"]["parallelism"]
+            expected = max(len(completed), 0 if may_fall else old["status"].get("succeeded", 0))
+            require(new["status"].get("succeeded", 0) == expected, "counts are exact", new)
 
     def _check_verdict(self, story, change):
         job = change.after

@@ -4,7 +4,6 @@ To read what happened: python -m tests.simulation.scenario SEED
 """
 
 import sys
-from collections import Counter
 from contextlib import suppress
 from random import Random
 
@@ -28,8 +27,8 @@ class Scenario:
         server = self.server = world.server
         self.kubelet, self.quota = w.Kubelet(server), w.Quota(server)
         self.checker = Checker(world.weather.most_watch_lag_ms, world.ledger_lost_at_ms)
-        self.failure_rate, self.backup = random.choice((0.1, 0.4, 0.7)), {}
-        self.reasons = Counter()
+        self.failure_rate = random.choice((0.1, 0.4, 0.7))
+        self._troubles, self._ambushes = [], 0 if calm else random.choice((0, 0.1, 0.3))
         server.listeners += [self.checker.see, self._play_kubelet]
         world.listeners.append(self._watch_engine)
 
@@ -37,10 +36,11 @@ class Scenario:
         random, world = self.random, self.world
         world.connect()
         for number in range(random.randint(1, 2)):
-            world.after(random.randrange(5000), lambda name=f"job{number}": self._add_job(name))
+            world.after(random.randrange(5000), lambda name=f"job{number}": self.add_job(name))
         self._add_foreign_job()
         for troubles in (USER_ACTIONS, () if self.calm else FAULTS):
             chosen = [each for each in troubles if random.random() < 0.3]
+            self._troubles += chosen
             for _ in range(random.randint(0, 10) if chosen else 0):
                 trouble, at_ms = random.choice(chosen), random.randrange(TROUBLE_MS)
                 world.after(at_ms // random.choice((1, 3)), lambda t=trouble: self._cause(t))
@@ -66,7 +66,7 @@ class Scenario:
     def edit_spec(self, job, **fields):
         self.server.update(uid_of(job), lambda job: job["spec"].update(fields))
 
-    def _add_job(self, name):
+    def add_job(self, name):
         uid = f"{name}-{len(self.server.history)}"
         self.server.create(random_job(self.random, name, uid))
 
@@ -82,7 +82,9 @@ class Scenario:
                 trouble(self)
 
     def _end_trouble(self):
-        self.quota.pods, self.failure_rate = None, 0.1
+        self.failure_rate, self._troubles = 0.1, []
+        self.world.run_until(self.world.now_ms + 100)
+        self.quota.pods = None
         if not self.calm:
             self.world.weather.clear_up()
         for job in self.jobs():
@@ -113,8 +115,11 @@ class Scenario:
 
     def _watch_engine(self, what, news=None, *_):
         if what == "decision":
-            self.reasons[news.reason] += 1
             require(news.action != "set-aside", "no Job is set aside", news)
+        elif what == "sent" and self._troubles and self.random.random() < self._ambushes:
+            # Most bugs lie between two writes, where trouble at a random time seldom falls.
+            trouble = self.random.choice(self._troubles)
+            self.world.after(self.random.choice((0, 30)), lambda: self._cause(trouble))
         elif what == "message" and news.type == "command":
             rows = self.world.ledger.fleet.engines["test"].context.outstanding.rows.values()
             outstanding = sum(each.subject == news.subject for each in rows)
@@ -168,7 +173,7 @@ def delete_job(scenario):
     propagation = scenario.random.choice(("Background", "Foreground", "Orphan"))
     scenario.server.delete(uid_of(job), propagation=propagation)
     if scenario.random.random() < 0.5:
-        scenario._add_job(job["metadata"]["name"])
+        scenario.add_job(job["metadata"]["name"])
 
 
 def set_quota(scenario):
@@ -182,6 +187,15 @@ def resync(scenario):
 def outage(scenario):
     scenario.world.disconnect()
     scenario.world.after(scenario.random.choice((100, 5000, 30_000)), scenario.world.connect)
+
+
+def only_watch_for_a_while(scenario):
+    def switch(read_only):
+        scenario.world.read_only = read_only
+        scenario.world.connect()
+
+    switch(True)
+    scenario.world.after(scenario.random.choice((100, 10_000)), lambda: switch(False))
 
 
 def lose_ledger(scenario):
@@ -210,7 +224,7 @@ USER_ACTIONS = (
     delete_job,
     set_quota,
 )
-FAULTS = (resync, outage, lose_ledger, restore_old_ledger)
+FAULTS = (resync, outage, only_watch_for_a_while, lose_ledger, restore_old_ledger)
 
 if __name__ == "__main__":
     from tests.simulation.narration import narrate

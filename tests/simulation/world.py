@@ -22,7 +22,7 @@ class World:
         self.listeners = []  # each is called with ("message" | "decision" | "event" | "sent", ...)
         self.ledger_lost_at_ms = []
         self._agenda, self._serials, self._epochs = [], count(), count(1)
-        self._log, self._wire = [], {}
+        self._log = []
         self._collecting = False
         self.server.listeners.append(self._changed)
 
@@ -53,8 +53,6 @@ class World:
 
     def replace_ledger(self, rows=()):
         """With nothing, or with a backup. The connector learns of it only from the engine."""
-        # Nothing can guard against a request that outlives both its record and the next list.
-        self._wire.clear()
         self._log.clear()
         self.ledger = Ledger(rows)
         self.ledger_lost_at_ms.append(self.now_ms)
@@ -66,19 +64,17 @@ class World:
 
     def put_on_the_wire(self, command, arrive):
         """The request outlives its connector."""
-        key, losses = next(self._serials), len(self.ledger_lost_at_ms)
-        self._wire[key] = arrive
+        losses = len(self.ledger_lost_at_ms)
 
         def land():
-            # Nor can a name guard a create that outlasts the whole life of the pod with that name.
-            name = ("Pod", command.subject.namespace, getattr(command.action, "name", None))
-            outlasted = name in self.server.names and not self.server.named(*name)
-            if (
-                self._wire.pop(key, None)
-                and not outlasted
-                and losses == len(self.ledger_lost_at_ms)
-            ):
+            if command.action.type != "create_pod" or is_guarded(command.action.name):
                 arrive()
+
+        def is_guarded(pod_name):
+            # A name cannot guard a create that outlasts the ledger, or the pod with that name.
+            key = ("Pod", command.subject.namespace, pod_name)
+            outlasted = key in self.server.names and not self.server.named(*key)
+            return not outlasted and losses == len(self.ledger_lost_at_ms)
 
         self.after(self.weather.wire_lag_ms(), land)
 

@@ -180,6 +180,17 @@ class Script:
 
         self.server.admission[1:] = [admit]
 
+    def downgrade(self):
+        """The API server refuses a new startTime on resume, as before November 2025."""
+
+        def admit(verb, obj):
+            if (verb, obj["kind"]) == ("update", "Job") and not obj["spec"].get("suspend"):
+                old = self.server.get(uid_of(obj))["status"].get("startTime")
+                if old not in (None, obj["status"].get("startTime")):
+                    raise Refused("Denied", "startTime cannot be changed")
+
+        self.server.admission.append(admit)
+
     def stall(self, kind):
         self.world.weather.stalled.add(kind)
 

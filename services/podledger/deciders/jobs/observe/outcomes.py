@@ -48,6 +48,8 @@ def _removed_by_its_controller(job: Job, pod: Pod, before: PodView) -> bool:
 
 def _find_outcome(job: Job, pod: Pod) -> None:
     view, row = pod.view, pod.row
+    if job.acting and pod.tracked and not pod.active and not job.row.verdict:
+        row.doomed = False  # our removal begins with the finalizer, so this end is not our doing
     if job.closed or (not pod.active and not job.has_place_for(pod)):
         row.outcome = "excused"
     elif view.phase == "Succeeded" and not (row.doomed and view.deleted_at_ms is not None):
