@@ -7,6 +7,9 @@ import sys
 import typer
 
 from podledger.cli.demo import demo
+from podledger.cli.explain import explain
+from podledger.cli.export import export
+from podledger.cli.get import get
 from podledger.cli.lint import lint
 from podledger.cli.release import release
 from podledger.cli.run import run
@@ -20,6 +23,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run)
+app.command()(get)
+app.command()(explain)
+app.command()(export)
 app.command()(lint)
 app.command()(demo)
 app.command()(release)

@@ -15,7 +15,6 @@ APPLICATION_ID = int.from_bytes(b"PodH")
 FORMAT_VERSION = 1
 MAX_IDLE_WAL_BYTES = 8 * 1024 * 1024
 CACHE_KIB = 32 * 1024
-BAD_OUTCOME = "outcome IN ('Failed', 'Disrupted')"  # as the index has it, so that queries use it
 REBUILD = "move it away, and `podledger run` rebuilds it from the decisions that the bus still has"
 
 SCHEMA = f"""

@@ -32,6 +32,8 @@ ADD_ATTEMPTS = f"""INSERT INTO attempts VALUES {{}} ON CONFLICT DO UPDATE SET
     ended_ms = excluded.ended_ms, trace = ifnull(excluded.trace, trace),
     {", ".join(f"{name} = ifnull(excluded.{name}, {name})" for name in LATER_COLUMNS)}
     WHERE outcome IS NULL OR (outcome = 'Unknown' AND excluded.outcome != 'Unknown')"""
+END_UNDER_OLD_OWNER = """UPDATE attempts SET outcome = 'Adopted', ended_ms = ?1
+    WHERE subject != ?2 AND pod = ?3 AND pod_uid = ?4 AND outcome IS NULL AND seen_ms <= ?1"""
 ADD_SUBJECT = """INSERT INTO subjects (cluster, kind, namespace, name, uid, first_ms)
     VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (kind, name, namespace, cluster, uid)
     DO UPDATE SET first_ms = min(first_ms, excluded.first_ms) RETURNING id"""
@@ -56,6 +58,7 @@ class Filing:
             self._subjects, self._with_parent = {}, set()
         rows: list[Row] = []
         attempts: list[Row] = []
+        adoptions: list[Row] = []
         for cluster, decisions in batches:
             for decision in decisions:
                 ref = decision.subject
@@ -64,11 +67,15 @@ class Filing:
                 if decision.decider == "attempts" and decision.action in ATTEMPT_ACTIONS:
                     attempts.append(_attempt_row(subject, decision))
                     self._link_parent(cluster, subject, decision)
+                    if decision.reason == "Adopted":
+                        pod = decision.facts.get("pod"), decision.facts.get("pod_uid")
+                        adoptions.append((decision.at_ms, subject, *pod))
                 else:
                     rows.append(_decision_row(subject, decision))
                     self._note_life(subject, decision)
         self._insert(ADD_DECISIONS, rows)
         self._insert(ADD_ATTEMPTS, attempts)
+        self._database.executemany(END_UNDER_OLD_OWNER, adoptions)
 
     def _add_subject(self, key: tuple[str, ...], at_ms: int) -> int:
         subject: int = self._database.execute(ADD_SUBJECT, (*key, at_ms)).fetchall()[0][0]

@@ -36,17 +36,22 @@ class KafkaBus:
         retention: timedelta,
         datadir: Path,
         instance: str | None = None,
+        *,
+        may_create: bool = True,
     ) -> None:
         self._clients = Clients(parse_hosts(hosts), load_security(settings))
         self._settings = settings
         self._retention = retention
         self._datadir = datadir
         self._instance = instance
+        self._may_create = may_create
 
     async def __aenter__(self) -> Self:
         tame_library_logs()
         await wait_for_broker(self._clients.addresses, self._clients.security)
-        self._topics = await ensure_topics(self._clients, self._settings, self._retention)
+        self._topics = await ensure_topics(
+            self._clients, self._settings, self._retention, may_create=self._may_create
+        )
         self._log = await Log(self._clients, self._topics).__aenter__()
         return self
 

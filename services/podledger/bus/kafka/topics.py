@@ -34,7 +34,9 @@ class Topics:
     partitions: int
 
 
-async def ensure_topics(clients: Clients, settings: KafkaSettings, retention: timedelta) -> Topics:
+async def ensure_topics(
+    clients: Clients, settings: KafkaSettings, retention: timedelta, *, may_create: bool = True
+) -> Topics:
     configs = _configs(settings.prefix, retention)
     events, commands, decisions, changelog = configs
     admin = clients.admin()
@@ -42,6 +44,8 @@ async def ensure_topics(clients: Clients, settings: KafkaSettings, retention: ti
         with clients.explaining_errors(f"set up the topics {settings.prefix}-*"):
             async with asyncio.timeout(SETUP_TIMEOUT_S):
                 await admin.start()
+                if not may_create and (missing := configs.keys() - set(await admin.list_topics())):
+                    raise Failure(f"Kafka has no topic {min(missing)}: is kafka.prefix right?")
                 # Events go first, and the rest copy its count, so that racing processes agree.
                 counts = await _ensure(admin, settings, {events: configs[events]}, None)
                 counts = await _ensure(admin, settings, configs, counts[events])

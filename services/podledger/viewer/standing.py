@@ -1,0 +1,86 @@
+"""How a workload or a node stands, worked out from the decisions about it."""
+
+from __future__ import annotations
+
+from podledger.viewer.past import Json, Past, Row, Subject, facts_of, moment
+
+VERDICTS = ("jobs/fail", "jobs/complete")
+WAITS = ("jobs/wait", "jobs/proceed")
+NODE_CONDITION = "attempts/node-condition"
+CHANGED_MS = "ifnull(json_extract(facts, '$.changed_at_ms'), at_ms)"
+ON_NODE = "node = :node AND (SELECT cluster FROM subjects WHERE id = subject) = :cluster"
+
+
+def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
+    """A verdict outlives its Job, so a Job is Deleted only if it went without one."""
+
+    def state(name: str, decision: Row | None = None) -> Json:
+        reason, at_ms = (decision["reason"], decision["at_ms"]) if decision else (None, None)
+        return {"state": name, "reason": reason, "since": moment(at_ms)}
+
+    if verdict := past.earliest(subject.id, *VERDICTS):
+        return state("Failed" if verdict["topic"] == "jobs/fail" else "Complete", verdict)
+    if past.is_gone(subject):
+        return {**state("Deleted"), "since": moment(subject.gone_ms)}
+    if wait := current_wait(past, subject):
+        return state("Suspended" if wait["reason"] == "Suspended" else "Waiting", wait)
+    if totals["active"]:
+        return state("Running")
+    lost_track = totals["unknown"] or facts_of(past.latest(subject.id, "jobs/count")).get("unknown")
+    return state("Unknown" if lost_track else "Inactive")
+
+
+def current_wait(past: Past, subject: Subject) -> Row | None:
+    last = past.latest(subject.id, *WAITS)
+    if last is None or last["topic"] != "jobs/wait" or past.is_gone(subject):
+        return None
+    return None if past.earliest(subject.id, *VERDICTS) else last
+
+
+def node_named(past: Past, cluster: str, name: str, at_ms: int) -> Subject | None:
+    """The newest node of that name to have been in trouble by then."""
+    row = past.one(
+        "SELECT * FROM subjects WHERE kind = 'Node' AND name = :name AND namespace = '' "
+        "AND cluster = :cluster AND EXISTS (SELECT 1 FROM decisions WHERE subject = subjects.id "
+        f"AND at_ms <= :at AND {CHANGED_MS} <= :then) ORDER BY first_ms DESC, id DESC",
+        cluster=cluster,
+        name=name,
+        then=at_ms,
+    )
+    return Subject(*row) if row else None
+
+
+def current_node(past: Past, cluster: str, name: str) -> Subject | None:
+    """None if it was never in trouble, or if a new node has since run pods under its name."""
+    node = node_named(past, cluster, name, past.at_ms)
+    if node is None or not past.is_gone(node):
+        return node
+    later = f"SELECT 1 FROM attempts WHERE {ON_NODE} AND created_at_ms > :gone AND placed_ms <= :at"
+    return None if past.one(later, node=name, cluster=cluster, gone=node.gone_ms) else node
+
+
+def troubles(past: Past, node: int, at_ms: int) -> list[Json]:
+    """The conditions that were abnormal at a time."""
+    latest = past.all(
+        "SELECT * FROM decisions WHERE id IN (SELECT max(id) FROM decisions WHERE subject = :id "
+        f"AND topic = :topic AND at_ms <= :at AND {CHANGED_MS} <= :then "
+        f"GROUP BY json_extract(facts, '$.condition')) ORDER BY {CHANGED_MS}, id",
+        id=node,
+        topic=NODE_CONDITION,
+        then=at_ms,
+    )
+    return [change for row in latest if (change := condition_json(row))["abnormal"]]
+
+
+def condition_json(decision: Row) -> Json:
+    facts = facts_of(decision)
+    condition, status = str(facts.get("condition")), facts.get("status")
+    names_a_virtue = condition.endswith(("Ready", "Healthy")) or condition == "Exists"
+    return {
+        "condition": condition,
+        "status": status,
+        "reason": decision["reason"],
+        "since": moment(facts.get("changed_at_ms") or decision["at_ms"]),
+        "by": facts.get("actor"),
+        "abnormal": status not in (None, "True" if names_a_virtue else "False"),
+    }
