@@ -17,6 +17,7 @@ from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.tables import Changes
 from podledger.deciders.jobs.decider import JobsDecider
 from podledger.deciders.kubeflow.decider import KubeflowDecider
+from podledger.deciders.shadow.decider import ShadowDecider
 from podledger.model.commands import LONGEST_SEND_MS, Command, Message, Wake
 from podledger.model.decisions import Decision
 from podledger.model.events import Event, Gone, Result, Synced
@@ -28,6 +29,7 @@ from podledger.processor.recorder import Change, Recorder
 DECIDERS: tuple[type[Decider], ...] = (
     AttemptsDecider,
     JobsDecider,
+    ShadowDecider,
     FindingsDecider,
     KubeflowDecider,
 )

@@ -16,7 +16,7 @@ EXPLANATIONS = (*STOCK_DEFECTS, BACKOFF_FORGOTTEN, BATCHING)
 
 
 def headline(jobs: int, differences: Mapping[str | None, int]) -> str:
-    """`jobs` counts the Jobs compared; `differences` counts `differ` decisions by `explained_by`."""
+    """`jobs` counts `compare` decisions; `differences` counts `differ` ones by `explained_by`."""
     total = sum(differences.values())
     parts = [_count(jobs, "Job"), _count(total, "difference") if total else "no differences"]
     defects = sum(differences.get(code, 0) for code in STOCK_DEFECTS)

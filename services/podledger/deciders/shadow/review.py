@@ -1,0 +1,197 @@
+"""When to compare: as we begin to watch, as the status says finished, and after a quiet spell."""
+
+from __future__ import annotations
+
+from podledger.deciders.jobs.observe.verdicts import stored_verdict
+from podledger.deciders.jobs.rows import Verdict
+from podledger.deciders.shadow import pace, standing
+from podledger.deciders.shadow.case import BATCH_MS, GLANCE_MS, PATIENCE_MS, Case
+from podledger.deciders.shadow.defects import status_in_backoff
+from podledger.deciders.shadow.headline import BATCHING, STOCK_DEFECTS
+from podledger.deciders.shadow.pods import OWN_POLICY, expect_pods
+from podledger.deciders.shadow.rows import Difference, Pace
+from podledger.deciders.shadow.suspicions import RESTS_ON_SPEC, confirm, dismiss
+from podledger.model.views import JobView
+
+
+def catch_up(case: Case, is_new: bool) -> None:
+    """After a time unwatched, go on only if the pods account for all that the status says."""
+    job, row = case.job, case.row
+    if not _is_accounted_for(case, is_new):
+        if is_new:
+            case.leave_out("SeenLate", "it had got too far before podledger first saw it")
+        else:
+            case.leave_out("Gap", "too much happened while podledger was not watching")
+        return
+    dismiss(case, RESTS_ON_SPEC)
+    # The order of outcomes is lost, and a pod whose failure was ignored may have gone uncounted.
+    unsure = bool(job.row.succeeded and job.row.failed) or bool(job.spec.failure_rules)
+    row.pace = Pace(unsure=unsure and case.has_status and not job.per_index)
+    row.pace.failure_seen_at_ms = case.clock.now_ms if job.row.backoff else 0
+    pace.follow_backoff(case)
+    for pod in job.roster.pods.values():
+        if pod.row.outcome == "forgiven" and not job.view.managed:
+            case.leave_out(*OWN_POLICY)
+            return
+        row.saw_running |= pod.view.phase == "Running"
+        pace.note_index_wait(case, pod)
+    expect_pods(case, job.room)
+    row.review_at_ms = None
+    case.stir()
+    conclude_if_plain(case)
+
+
+def see_job(case: Case, before: JobView) -> None:
+    if case.job.view.generation != before.generation:
+        case.row.spec_changed_at_ms = case.clock.now_ms
+        dismiss(case, RESTS_ON_SPEC)
+        pace.follow_backoff(case)
+        expect_pods(case, case.job.room)
+    case.stir()
+
+
+def see_deletion(case: Case) -> None:
+    dismiss(case, ("PodRemoved",))
+    confirm(case, case.clock.now_ms)
+    case.leave_out("Deleted", "it was deleted before both sides had finished")
+
+
+def conclude_if_plain(case: Case) -> None:
+    """There is nothing to wait for if both sides agree, or a known defect has left its marks."""
+    job = case.job
+    theirs = stored_verdict(job.status) if job.status.finished else None
+    if theirs is None or job.roster.active:
+        return
+    if difference := standing.other_verdict(case, theirs):
+        if difference.explained_by in STOCK_DEFECTS:
+            _conclude(case, theirs)
+    elif not standing.other_counts(case):
+        _conclude(case, theirs)
+
+
+def review(case: Case) -> None:
+    row, now_ms = case.row, case.clock.now_ms
+    confirm(case, now_ms - PATIENCE_MS)
+    wakes = [row.suspicions[0].at_ms + PATIENCE_MS] if row.suspicions else []
+    if case.has_status:
+        if now_ms >= row.changed_at_ms + GLANCE_MS:
+            _glance(case)
+        if now_ms >= row.changed_at_ms + PATIENCE_MS:
+            wakes += _examine(case)
+        else:
+            wakes.append(row.changed_at_ms + PATIENCE_MS)
+        if row.pace.ends_at_ms > row.changed_at_ms + GLANCE_MS:
+            wakes.append(row.changed_at_ms + GLANCE_MS)
+    if row.stage == "open":
+        case.review_at(min((at_ms for at_ms in wakes if at_ms > now_ms), default=None))
+    case.save()
+
+
+def _is_accounted_for(case: Case, is_new: bool) -> bool:
+    job, theirs = case.job, stored_verdict(case.job.status)
+    if is_new and not case.has_status:
+        return case.clock.now_ms - job.view.created_at_ms < PATIENCE_MS
+    if job.row.unknown or job.status.active > job.roster.active + _unstated_failures(case):
+        return False
+    if theirs and (is_new or standing.other_verdict(case, theirs)):
+        return False
+    if job.row.verdict and not theirs:
+        return False
+    stated_succeeded, stated_failed = standing.stated_counts(job)
+    return stated_succeeded == job.row.succeeded and stated_failed <= job.row.failed
+
+
+def _unstated_failures(case: Case) -> int:
+    """Failed pods that still have the finalizer, which the status may yet be counting as active."""
+    pods = case.job.roster.pods.values()
+    return sum(pod.row.outcome == "failed" and pod.tracked for pod in pods)
+
+
+def _waits_out_backoff(case: Case, margin_ms: int) -> bool:
+    job, ends_at_ms = case.job, max(case.row.pace.ends_at_ms, pace.batched_end_ms(case))
+    waiting = case.row.pace.unsure or case.clock.now_ms < ends_at_ms + margin_ms
+    return waiting and standing.lacking_pods(job) > 0
+
+
+def _glance(case: Case) -> None:
+    job = case.job
+    if not case.is_stock or job.row.verdict or stored_verdict(job.status) or not job.roster.active:
+        return
+    if case.clock.now_ms < case.row.pace.ends_at_ms and standing.lacking_pods(job) > 0:
+        _report(case, status_in_backoff(job, case.row.pace.ends_at_ms))
+
+
+def _examine(case: Case) -> list[int]:
+    """Returns the times at which silence alone would be a difference."""
+    job, ours, theirs = case.job, case.job.row.verdict, stored_verdict(case.job.status)
+    case.row.on_their_way = 0
+    if _is_blind(case, theirs):
+        case.leave_out(
+            "NoPods", "its status tells of pods, or their ends, that podledger never saw"
+        )
+    elif theirs and job.status.finished:
+        _conclude(case, theirs)
+    elif theirs:
+        if not _report(case, standing.other_verdict(case, theirs)):
+            _report(case, standing.pods_left_running(case) or standing.never_finished(case, theirs))
+    elif ours:
+        _report(case, standing.late_verdict(case, ours, None))
+        return [ours.at_ms + PATIENCE_MS]
+    else:
+        return _examine_running(case)
+    return []
+
+
+def _examine_running(case: Case) -> list[int]:
+    job = case.job
+    # The status of a stock Job may freeze for as long as a backoff lasts.
+    if not (case.is_stock and job.roster.active and _waits_out_backoff(case, PATIENCE_MS)):
+        _report(case, standing.other_counts(case) or standing.other_active(job))
+    _report(case, standing.pods_left_running(case))
+    wakes = _examine_shortage(case)
+    return wakes if job.deadline_at_ms is None else [*wakes, job.deadline_at_ms + PATIENCE_MS]
+
+
+def _examine_shortage(case: Case) -> list[int]:
+    row, now_ms, lacking = case.row, case.clock.now_ms, standing.lacking_pods(case.job)
+    if lacking <= 0 or row.pace.unsure:
+        return []
+    due_at_ms, batched_ms = max(row.pace.ends_at_ms, row.changed_at_ms), pace.batched_end_ms(case)
+    if now_ms < due_at_ms + PATIENCE_MS:
+        return [due_at_ms + PATIENCE_MS]
+    difference = standing.pods_not_created(case, lacking, due_at_ms)
+    if batched_ms <= due_at_ms or now_ms >= batched_ms + PATIENCE_MS:
+        case.report(difference)
+    elif now_ms < batched_ms + BATCH_MS:
+        difference.explained_by = BATCHING
+        difference.message = (
+            f"{difference.message.partition('. ')[0]}; outcomes that came within one batch can "
+            "give stock a longer backoff"
+        )
+        case.report(difference)
+    return [batched_ms + PATIENCE_MS]
+
+
+def _is_blind(case: Case, theirs: Verdict | None) -> bool:
+    job = case.job
+    if case.row.saw_running or job.row.succeeded or job.row.failed:
+        return False
+    unseen_ends = any(standing.stated_counts(job))
+    return unseen_ends or (not theirs and job.status.active > job.roster.active)
+
+
+def _conclude(case: Case, theirs: Verdict) -> None:
+    confirm(case, case.clock.now_ms)
+    ours = case.job.row.verdict
+    # After different verdicts, different counts are no news.
+    if not _report(case, standing.other_verdict(case, theirs)) and ours:
+        _report(case, standing.late_verdict(case, ours, theirs))
+        _report(case, standing.other_counts(case))
+        _report(case, standing.pods_left_running(case))
+    case.conclude()
+
+
+def _report(case: Case, difference: Difference | None) -> bool:
+    if difference:
+        case.report(difference)
+    return difference is not None
