@@ -10,8 +10,8 @@ import orjson
 import structlog
 from structlog.typing import EventDict, Processor
 
-from podledger.cli.terminal import printable
 from podledger.settings import LogSettings
+from podledger.terminal import printable
 
 
 def configure_logs(settings: LogSettings) -> None:

@@ -11,8 +11,8 @@ import typer
 
 from podledger.cli import asking
 from podledger.cli.options import State, state_folder
-from podledger.cli.terminal import printable
 from podledger.errors import BadInput
+from podledger.terminal import printable
 
 WIDEST = 120
 TABLE_GAP = "   "

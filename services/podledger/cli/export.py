@@ -11,8 +11,8 @@ import typer
 
 from podledger.cli.asking import Cluster
 from podledger.cli.options import Config, Kafka, Overrides, State, state_folder
-from podledger.cli.terminal import printable
 from podledger.errors import BadInput, Failure
+from podledger.terminal import printable
 
 if TYPE_CHECKING:
     from podledger.bus.interface import Bus

@@ -9,7 +9,7 @@ import typer
 
 from podledger.cli import asking
 from podledger.cli.options import State, state_folder
-from podledger.cli.terminal import printable
+from podledger.terminal import printable
 
 if TYPE_CHECKING:
     from podledger.viewer.past import Json

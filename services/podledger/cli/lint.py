@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from podledger.cli.terminal import printable
 from podledger.errors import BadInput, Failure
+from podledger.terminal import printable
 
 if TYPE_CHECKING:
     from podledger.cli.lint_files import Entry

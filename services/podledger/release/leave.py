@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from podledger.connector.kube.bulk import apply_all, check_namespace
 from podledger.connector.kube.claims import ALL, Claim
 from podledger.connector.kube.client import Client
 from podledger.connector.kube.credentials import Target
@@ -20,12 +20,12 @@ from podledger.release.progress import Progress
 from podledger.release.replacement import (
     command_on,
     full_name,
-    printable,
     replacement_text,
     why_not_replaced,
 )
 from podledger.release.survey import Survey, survey
-from podledger.release.undo import Undo, acting_claims, undo_all
+from podledger.release.undo import Undo, acting_claims
+from podledger.terminal import printable, say
 
 DECIDERS = (RemoveFinalizer.decider,)
 DROP_MANAGED_BY = '[{"op":"remove","path":"/spec/jobTemplate/spec/managedBy"}]'
@@ -42,11 +42,11 @@ class Leaving:
         self._tell(found)
         undos: list[Undo] = [RemoveFinalizer(pod) for pod in found.held_pods]
         if acting:
-            _say(*self._about(acting))
+            say(*self._about(acting))
         if not undos:
-            _say("No pod has a finalizer of podledger's.")
+            say("No pod has a finalizer of podledger's.")
         elif dry_run:
-            _say(f"Would remove {_count(undos)}. This was a dry run: nothing was changed.")
+            say(f"Would remove {_count(undos)}. This was a dry run: nothing was changed.")
         elif acting:
             raise Failure(f"did not remove {_count(undos)}, as podledger is running")
         else:
@@ -58,41 +58,33 @@ class Leaving:
 
     async def _look(self) -> tuple[Survey, list[Claim]]:
         async with Client(self.target, read_only=True) as client:
-            await self._check_namespace(client)
+            if self.namespace is not None:
+                await check_namespace(client, self.namespace)
             # Before the survey, or a podledger that is just stopping could add pods after it.
             acting, is_complete = await acting_claims(client, self.namespace, DECIDERS)
             found = await survey(client, self.namespace)
         if not is_complete:
-            _say("You may not read every podledger Lease: make sure yourself that it has stopped.")
+            say("You may not read every podledger Lease: make sure yourself that it has stopped.")
         return found, acting
-
-    async def _check_namespace(self, client: Client) -> None:
-        """A mistyped namespace lists as an empty one, which would look like a clean exit."""
-        if self.namespace is None:
-            return
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", self.namespace):
-            raise BadInput(f"--namespace: {self.namespace[:70]!r} is not a namespace's name")
-        if (await client.request("GET", f"/api/v1/namespaces/{self.namespace}")).status == 404:
-            raise BadInput(f"--namespace: {self.target.server} has no {self.namespace!r}")
 
     def _tell(self, found: Survey) -> None:
         where = f"namespace {self.namespace}" if self.namespace else "all namespaces"
-        _say(f"Context {self.target.name} ({self.target.server}), {where}.")
-        _say(f"Unfinished Jobs that podledger manages: {len(found.unfinished) or 'none'}")
+        say(f"Context {self.target.name} ({self.target.server}), {where}.")
+        say(f"Unfinished Jobs that podledger manages: {len(found.unfinished) or 'none'}")
         replacements = []
         for job, pods in found.unfinished:
             progress = Progress.of(job, pods)
             if reason := why_not_replaced(job):
-                _say(f"  {full_name(job)}: {progress}; no replacement, as {reason}")
+                say(f"  {full_name(job)}: {progress}; no replacement, as {reason}")
             else:
-                _say(f"  {full_name(job)}: {progress}")
+                say(f"  {full_name(job)}: {progress}")
                 replacements.append(replacement_text(job, progress, self.kubectl))
         count = len(found.cron_jobs) or ("unknown" if found.gaps else "none")
-        _say(f"CronJobs that name podledger: {count}")
+        say(f"CronJobs that name podledger: {count}")
         for cron_job in found.cron_jobs:
             flags = ("--type=json", "-p", DROP_MANAGED_BY)
             fix = command_on(self.kubectl, "patch", "cronjob", cron_job, *flags)
-            _say(f"  {full_name(cron_job)}; fix it with:", f"    {fix}")
+            say(f"  {full_name(cron_job)}; fix it with:", f"    {fix}")
         try:
             print(*replacements, sep="", end="", flush=True)
         except OSError as error:
@@ -116,14 +108,14 @@ class Leaving:
             # The question may have waited for hours.
             acting, _ = await acting_claims(client, self.namespace, DECIDERS)
             if acting:
-                _say(*self._about(acting))
+                say(*self._about(acting))
                 raise Failure(f"did not remove {_count(undos)}, as podledger is running")
-            failures = await undo_all(client, undos)
-        _say(*(f"  {undo}: {why}" for undo, why in failures))
+            failures = await apply_all(undos, lambda undo: undo.apply(client))
+        say(*(f"  {undo}: {why}" for undo, why in failures))
         if failures:
             left = _count([undo for undo, _ in failures])
             raise Failure(f"could not remove {left} of {len(undos)}; it is safe to run this again")
-        _say(f"Removed {_count(undos)}.")
+        say(f"Removed {_count(undos)}.")
 
 
 def _ask(undos: list[Undo]) -> None:
@@ -132,7 +124,7 @@ def _ask(undos: list[Undo]) -> None:
             f"nothing was changed, as there is no terminal to ask on; "
             f"add --yes to remove {_count(undos)}, or --dry-run only to look"
         )
-    _say("If podledger takes these Jobs up again, it cannot count the pods that were released.")
+    say("If podledger takes these Jobs up again, it cannot count the pods that were released.")
     print(f"Remove {_count(undos)}? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Failure("nothing was changed")
@@ -141,8 +133,3 @@ def _ask(undos: list[Undo]) -> None:
 def _count(undos: list[Undo]) -> str:
     kinds = Counter(undo.kind for undo in undos)
     return " and ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.items())
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        print(printable(line), file=sys.stderr)

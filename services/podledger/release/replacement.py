@@ -6,11 +6,11 @@ import json
 import shlex
 from collections.abc import Collection, Sequence
 
-import yaml
-
+from podledger.manifests import manifest_text
 from podledger.model.names import NEXT_ATTEMPT
 from podledger.release.progress import Progress
 from podledger.release.survey import Json, controller_of, true_conditions
+from podledger.terminal import printable
 
 MOST_PODS_NAMED = 5
 GENERATED_LABELS = {
@@ -36,8 +36,7 @@ def why_not_replaced(job: Json) -> str | None:
 def replacement_text(job: Json, progress: Progress, kubectl: Sequence[str]) -> str:
     """One YAML document. `kubectl` is the command that reaches this cluster."""
     comments = "".join(f"# {printable(line)}\n" for line in _advice(job, progress, kubectl))
-    manifest = yaml.dump(_manifest(job), Dumper=_Dumper, sort_keys=False, width=2**30)
-    return f"---\n{comments}{manifest}"
+    return f"---\n{comments}{manifest_text(_manifest(job))}"
 
 
 def command_on(kubectl: Sequence[str], verb: str, kind: str, subject: Json, *flags: str) -> str:
@@ -47,11 +46,6 @@ def command_on(kubectl: Sequence[str], verb: str, kind: str, subject: Json, *fla
 
 def full_name(subject: Json) -> str:
     return f"{subject['metadata']['namespace']}/{subject['metadata']['name']}"
-
-
-def printable(text: str) -> str:
-    """Text from a cluster must not end a comment, or steer a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _manifest(job: Json) -> Json:
@@ -120,20 +114,3 @@ def _steps(job: Json, progress: Progress, kubectl: Sequence[str]) -> list[str]:
     if not job["spec"].get("suspend"):
         steps.append(patch({"spec": {"suspend": False}}))
     return steps
-
-
-class _Dumper(yaml.SafeDumper):
-    pass
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    """kubectl reads y, n, 1e3 and 0o7 as booleans and numbers, and PyYAML would not quote them."""
-    style = None
-    if "\n" in text:
-        style = "|"
-    elif text.lower() in ("y", "n") or not (text[:1].isalpha() or text.startswith("/")):
-        style = '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _represent_text)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from podledger.connector.kube.bulk import list_items
 from podledger.connector.kube.client import Client, Refused
-from podledger.connector.kube.watch import list_pages
 from podledger.model.names import COMPLETION_INDEX, MANAGED_BY, SERIAL, TRACKING_FINALIZER
 
 Json = dict[str, Any]
@@ -73,12 +72,12 @@ async def survey(client: Client, namespace: str | None) -> Survey:
     found = Survey()
     # Pods first: a Job is older than its pods, so one that the later list lacks is truly gone.
     pods_by_job: dict[tuple[str, str], list[Pod]] = defaultdict(list)
-    async for item in _items(client, f"/api/v1{within}/pods"):
+    async for item in list_items(client, f"/api/v1{within}/pods"):
         pod = Pod.of(item)
         if pod.owner_is_job or pod.owner_uid is None:
             pods_by_job[pod.namespace, pod.owner_uid or ""].append(pod)
 
-    async for job in _items(client, f"/apis/batch/v1{within}/jobs"):
+    async for job in list_items(client, f"/apis/batch/v1{within}/jobs"):
         pods = pods_by_job.pop((job["metadata"]["namespace"], job["metadata"]["uid"]), [])
         if job["spec"].get("managedBy") == MANAGED_BY:
             found.held_pods += [pod for pod in pods if pod.is_tracked]
@@ -89,15 +88,9 @@ async def survey(client: Client, namespace: str | None) -> Survey:
         found.held_pods += [pod for pod in orphans if pod.is_tracked and pod.has_serial]
 
     try:
-        async for cron_job in _items(client, f"/apis/batch/v1{within}/cronjobs"):
+        async for cron_job in list_items(client, f"/apis/batch/v1{within}/cronjobs"):
             if cron_job["spec"]["jobTemplate"]["spec"].get("managedBy") == MANAGED_BY:
                 found.cron_jobs.append(cron_job)
     except Refused as refused:
         found.gaps.append(str(refused))
     return found
-
-
-async def _items(client: Client, path: str) -> AsyncIterator[Json]:
-    async for page in list_pages(client, path):
-        for item in page.items:
-            yield item

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Protocol
 
 from podledger.connector.kube.claims import ALL, Claim, overlapping_claims
-from podledger.connector.kube.client import Client, Unreachable
-from podledger.errors import Failure
-
-AT_ONCE = 16
+from podledger.connector.kube.client import Client
 
 
 class Undo(Protocol):
@@ -40,23 +36,3 @@ async def acting_claims(
         if claim.is_live(client.clock.earliest_ms())
         and not (ALL in claim.brake or claim.brake.issuperset(deciders))
     ], is_complete
-
-
-async def undo_all(client: Client, undos: Sequence[Undo]) -> list[tuple[Undo, str]]:
-    """Those that failed, and why. Gives up on the rest once the server has stopped answering."""
-    failures: list[tuple[Undo, str]] = []
-    waiting = iter(undos)
-    unanswered = 0
-
-    async def work() -> None:
-        nonlocal unanswered
-        while unanswered < AT_ONCE and (undo := next(waiting, None)):
-            try:
-                await undo.apply(client)
-                unanswered = 0
-            except Failure as failure:
-                failures.append((undo, str(failure)))
-                unanswered = unanswered + 1 if isinstance(failure, Unreachable) else 0
-
-    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
-    return failures + [(undo, "not tried, as the server keeps failing") for undo in waiting]

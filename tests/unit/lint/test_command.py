@@ -7,7 +7,7 @@ import yaml
 from typer.testing import CliRunner
 
 from podledger.cli.main import app
-from podledger.cli.terminal import printable
+from podledger.terminal import printable
 
 ROOT = Path(__file__).parents[3]
 CASES = [

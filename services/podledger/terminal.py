@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 
 def printable(text: str) -> str:
     """Spells out whatever is not a visible character or a space, so `ESC` becomes `\\x1b`.
@@ -15,3 +17,9 @@ def printable(text: str) -> str:
         character if character.isprintable() else character.encode("unicode_escape").decode()
         for character in text
     )
+
+
+def say(*lines: str) -> None:
+    """Progress and reports go to standard error, so that standard output is only data."""
+    for line in lines:
+        print(printable(line), file=sys.stderr)
