@@ -119,6 +119,7 @@ class Scenario:
         elif what == "sent" and self._troubles and self.random.random() < self._ambushes:
             # Most bugs lie between two writes, where trouble at a random time seldom falls.
             trouble = self.random.choice(self._troubles)
+            self._ambushes *= 0.9  # or trouble that causes writes would feed itself
             self.world.after(self.random.choice((0, 30)), lambda: self._cause(trouble))
         elif what == "message" and news.type == "command":
             rows = self.world.ledger.fleet.engines["test"].context.outstanding.rows.values()

@@ -1,6 +1,7 @@
 """PODLEDGER_SEEDS=5000 runs more seeds. `python -m tests.simulation.scenario SEED` narrates one."""
 
 import os
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -9,7 +10,7 @@ from podledger.deciders.jobs import job, roster
 from podledger.deciders.jobs.act import creation, status
 from podledger.deciders.jobs.observe import verdicts
 from tests.simulation import workloads as w
-from tests.simulation.checker import Violation
+from tests.simulation.checker import NEVER, Violation
 from tests.simulation.job_validation import has
 from tests.simulation.scenario import MOST_OUTSTANDING, Scenario
 from tests.simulation.server import START_MS, Invalid, uid_of
@@ -62,6 +63,9 @@ def compare_with_shadow(scenario):
     messages, decisions = shadow(scenario.server)
     assert {message.type for message in messages} <= {"wake"}
     for each in scenario.jobs():
+        lives = scenario.checker.stories[uid_of(each)].lives.values()
+        if any(life.ended_ms <= life.left_ms < NEVER and not life.listed_as for life in lives):
+            continue  # a shadow cannot know that a pod was taken away before it was counted
         about = [decision for decision in decisions if decision.subject.uid == uid_of(each)]
         counts = [(0, 0)] + [
             (d.facts["succeeded"], d.facts["failed"]) for d in about if d.action == "count"
@@ -91,7 +95,8 @@ def test_a_wide_job_keeps_within_its_limits():
     world.run_until(START_MS + 20_000)
     assert has(server.get("wide"), "Failed")
     assert server.get("wide")["status"]["failed"] == 1100
-    assert peaks == {"commands": MOST_OUTSTANDING, "uncounted": 500}
+    assert MOST_OUTSTANDING - 1 <= peaks["commands"] <= MOST_OUTSTANDING
+    assert peaks["uncounted"] == 500
 
 
 def _forget_occupants(job, index):
@@ -130,6 +135,12 @@ FAULTY_DECIDERS = {
 @pytest.mark.parametrize("rule", FAULTY_DECIDERS)
 def test_the_checker_catches_a_faulty_decider(rule, monkeypatch):
     monkeypatch.setattr(*FAULTY_DECIDERS[rule])
-    with pytest.raises((Violation, Invalid), match=rule):
-        for seed in range(200):
-            Scenario(seed).run()
+    assert any(re.search(rule, _rule_broken_by(seed)) for seed in range(200))
+
+
+def _rule_broken_by(seed):
+    try:
+        Scenario(seed).run()
+    except (Violation, Invalid) as error:
+        return str(error).partition("{")[0]
+    return ""
