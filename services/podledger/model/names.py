@@ -42,6 +42,7 @@ NEVER_COLLECT = "maintenance.nvidia.com/garbage-collector.ignore"
 OPERATOR_LEASE = "a9620a8f.nvidia.com"
 
 URGENCY = "podledger.io/urgency"  # people put it on a request: 0 to 1000, and higher goes first
+FILED_FOR = "podledger.io/filed-for"  # a label on what `podledger request` files: the requestor
 TAKEN = "podledger.io/taken"  # on a request that podledger has started or taken over
 CORDONED_FOR = "podledger.io/cordoned-for"  # on a Node: the UID of the request
 HALTED = "podledger.io/halted"  # on the MaintenanceOperatorConfig: why nothing more starts
