@@ -14,6 +14,7 @@ from podledger.cli.export import export
 from podledger.cli.get import get
 from podledger.cli.lint import lint
 from podledger.cli.release import release
+from podledger.cli.request import request
 from podledger.cli.run import run
 from podledger.errors import Failure
 from podledger.terminal import printable
@@ -29,6 +30,7 @@ app.command()(run)
 app.command()(get)
 app.command()(explain)
 app.command()(export)
+app.command()(request)
 app.command()(lint)
 app.command()(demo)
 app.command()(release)

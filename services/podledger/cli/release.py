@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from podledger.cli.cluster_options import Context, DryRun, Kubeconfig
+
 
 def release(
-    kubeconfig: Annotated[
-        Path | None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    namespace: Annotated[
+        str | None,
         Option(
-            metavar="FILE",
-            readable=False,
-            help="Default: $KUBECONFIG, then ~/.kube/config, then the pod's service account.",
+            "--namespace", "-n", metavar="NAME", help="Only its Jobs, and no node. Default: all."
         ),
     ] = None,
-    context: Annotated[
-        str | None, Option(metavar="NAME", help="Default: the kubeconfig's current context.")
-    ] = None,
-    namespace: Annotated[
-        str | None, Option("--namespace", "-n", metavar="NAME", help="Default: all namespaces.")
-    ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Print, and change nothing.")] = False,
-    yes: Annotated[bool, Option("--yes", help="Remove the finalizers without asking.")] = False,
+    dry_run: DryRun = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
 ) -> None:
-    """Leave podledger: print stock Jobs and remove its finalizers.
+    """Leave podledger: print stock Jobs, remove its finalizers and give nodes back.
 
     Lists the unfinished Jobs and the CronJobs that name podledger, and prints a replacement for
-    each Job on standard output, with the progress that would be lost. It deletes and creates
-    nothing. Stop podledger first.
+    each Job on standard output, with the progress that would be lost. Uncordons the nodes that it
+    cordoned, except those under repair. It deletes and creates nothing. Stop podledger first.
     """
     from podledger.connector.kube.credentials import find_targets
     from podledger.logs import configure_logs

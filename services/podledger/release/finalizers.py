@@ -15,7 +15,7 @@ MOST_TRIES = 10
 @dataclass(frozen=True)
 class RemoveFinalizer:
     pod: Pod
-    kind = "pod finalizer"
+    marks = ("pod finalizer",)
     decider = "jobs"
 
     def __str__(self) -> str:

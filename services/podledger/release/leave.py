@@ -11,12 +11,14 @@ from dataclasses import dataclass
 
 from podledger.connector.kube.bulk import apply_all, check_namespace
 from podledger.connector.kube.claims import ALL, Claim
-from podledger.connector.kube.client import Client
+from podledger.connector.kube.client import Client, Refused
 from podledger.connector.kube.credentials import Target
 from podledger.errors import BadInput, Failure
 from podledger.model.names import LEASE_NAME, PAUSED
 from podledger.release.finalizers import RemoveFinalizer
+from podledger.release.nodes import GiveBack, count_taken, marked_nodes
 from podledger.release.progress import Progress
+from podledger.release.repairs import repair_lines
 from podledger.release.replacement import (
     command_on,
     full_name,
@@ -24,10 +26,9 @@ from podledger.release.replacement import (
     why_not_replaced,
 )
 from podledger.release.survey import Survey, survey
-from podledger.release.undo import Undo, acting_claims
+from podledger.release.undo import Undo, live_claims, unbraked
 from podledger.terminal import printable, say
 
-DECIDERS = (RemoveFinalizer.decider,)
 DROP_MANAGED_BY = '[{"op":"remove","path":"/spec/jobTemplate/spec/managedBy"}]'
 
 
@@ -38,13 +39,16 @@ class Leaving:
     kubectl: Sequence[str]  # the command that reaches this cluster, for the advice that we print
 
     def run(self, *, dry_run: bool, confirmed: bool) -> None:
-        found, acting = asyncio.run(self._look())
+        node_gaps: list[str] = []
+        found, nodes, claims = asyncio.run(self._look(node_gaps))
         self._tell(found)
+        self._tell_nodes(nodes)
         undos: list[Undo] = [RemoveFinalizer(pod) for pod in found.held_pods]
-        if acting:
+        undos += [node for node in nodes if not node.repairs]
+        if acting := unbraked(claims, _deciders([*undos, *nodes])):
             say(*self._about(acting))
         if not undos:
-            say("No pod has a finalizer of podledger's.")
+            say("There is nothing else to remove." if nodes else "There is nothing to remove.")
         elif dry_run:
             say(f"Would remove {_count(undos)}. This was a dry run: nothing was changed.")
         elif acting:
@@ -53,19 +57,34 @@ class Leaving:
             if not confirmed:
                 _ask(undos)
             asyncio.run(self._undo(undos))
-        if found.gaps:
-            raise Failure(printable("; ".join(found.gaps)))
+        if gaps := found.gaps + node_gaps:
+            raise Failure(printable("; ".join(gaps)))
 
-    async def _look(self) -> tuple[Survey, list[Claim]]:
+    async def _look(self, node_gaps: list[str]) -> tuple[Survey, list[GiveBack], list[Claim]]:
         async with Client(self.target, read_only=True) as client:
             if self.namespace is not None:
                 await check_namespace(client, self.namespace)
             # Before the survey, or a podledger that is just stopping could add pods after it.
-            acting, is_complete = await acting_claims(client, self.namespace, DECIDERS)
+            claims, is_complete = await live_claims(client, self.namespace)
             found = await survey(client, self.namespace)
+            nodes = await self._look_at_nodes(client, node_gaps)
         if not is_complete:
             say("You may not read every podledger Lease: make sure yourself that it has stopped.")
-        return found, acting
+        return found, nodes, claims
+
+    async def _look_at_nodes(self, client: Client, gaps: list[str]) -> list[GiveBack]:
+        """Nodes and their queue belong to no namespace, so -n changes neither."""
+        if self.namespace is None:
+            try:
+                return await marked_nodes(client)
+            except Refused as refused:
+                gaps.append(f"node maintenance was left as it is: {refused}")
+        elif count := await count_taken(client, self.namespace):
+            say(
+                f"Maintenance requests that podledger holds in this namespace: {count}. They and",
+                "their nodes are left as they are; run this without -n to give the nodes back.",
+            )
+        return []
 
     def _tell(self, found: Survey) -> None:
         where = f"namespace {self.namespace}" if self.namespace else "all namespaces"
@@ -91,13 +110,21 @@ class Leaving:
             message = f"cannot write the replacements: {error.strerror}; nothing was changed"
             raise Failure(message) from None
 
+    def _tell_nodes(self, nodes: list[GiveBack]) -> None:
+        if free := [node for node in nodes if not node.repairs]:
+            say(f"Nodes to give back: {len(free)}")
+            say(*(f"  {node.name}: {_count([node])}" for node in free))
+        if repairs := [node for node in nodes if node.repairs]:
+            say(f"Nodes under repair, which are left as they are: {len(repairs)}")
+            say(*(line for node in repairs for line in repair_lines(node, self.kubectl)))
+
     def _about(self, acting: list[Claim]) -> list[str]:
         lines = []
         for claim in acting:
             brake = ["annotate", "--overwrite", "lease", LEASE_NAME, f"{PAUSED}={ALL}"]
             lines += [
                 f"podledger is running: {claim.holder} holds {claim.namespace}/{LEASE_NAME}.",
-                "It would put finalizers back and create more pods. Stop it (the Lease of one that",
+                "It would put back what is removed, and start more. Stop it (the Lease of one that",
                 f"was killed runs out in {claim.duration_ms // 1000} s), or set the brake:",
                 f"    {shlex.join([*self.kubectl, '-n', claim.namespace, *brake])}",
             ]
@@ -106,15 +133,16 @@ class Leaving:
     async def _undo(self, undos: list[Undo]) -> None:
         async with Client(self.target) as client:
             # The question may have waited for hours.
-            acting, _ = await acting_claims(client, self.namespace, DECIDERS)
-            if acting:
+            claims, _ = await live_claims(client, self.namespace)
+            if acting := unbraked(claims, _deciders(undos)):
                 say(*self._about(acting))
                 raise Failure(f"did not remove {_count(undos)}, as podledger is running")
             failures = await apply_all(undos, lambda undo: undo.apply(client))
         say(*(f"  {undo}: {why}" for undo, why in failures))
         if failures:
             left = _count([undo for undo, _ in failures])
-            raise Failure(f"could not remove {left} of {len(undos)}; it is safe to run this again")
+            total = sum(len(undo.marks) for undo in undos)
+            raise Failure(f"could not remove {left} of {total}; it is safe to run this again")
         say(f"Removed {_count(undos)}.")
 
 
@@ -124,12 +152,19 @@ def _ask(undos: list[Undo]) -> None:
             f"nothing was changed, as there is no terminal to ask on; "
             f"add --yes to remove {_count(undos)}, or --dry-run only to look"
         )
-    say("If podledger takes these Jobs up again, it cannot count the pods that were released.")
+    if RemoveFinalizer.decider in _deciders(undos):
+        say("If podledger takes these Jobs up again, it cannot count the pods that were released.")
     print(f"Remove {_count(undos)}? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Failure("nothing was changed")
 
 
-def _count(undos: list[Undo]) -> str:
-    kinds = Counter(undo.kind for undo in undos)
-    return " and ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.items())
+def _deciders(undos: Sequence[Undo]) -> set[str]:
+    """Those that must be stopped. With nothing to undo, Jobs may still be about to get pods."""
+    return {undo.decider for undo in undos} or {RemoveFinalizer.decider}
+
+
+def _count(undos: Sequence[Undo]) -> str:
+    marks = Counter(mark for undo in undos for mark in undo.marks)
+    *most, last = [f"{count} {mark}{'s' * (count > 1)}" for mark, count in marks.items()]
+    return f"{', '.join(most)} and {last}" if most else last

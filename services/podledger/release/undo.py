@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from podledger.connector.kube.claims import ALL, Claim, overlapping_claims
@@ -10,11 +10,11 @@ from podledger.connector.kube.client import Client
 
 
 class Undo(Protocol):
-    """One change to one object, safe to repeat. Its `str` names the object."""
+    """The changes for one pod or node, safe to repeat. Its `str` names that."""
 
     @property
-    def kind(self) -> str:
-        """What is removed, in the singular."""
+    def marks(self) -> Sequence[str]:
+        """What is removed, each in the singular."""
 
     @property
     def decider(self) -> str:
@@ -24,15 +24,13 @@ class Undo(Protocol):
         """Raises `Failure` if the mark may still be there."""
 
 
-async def acting_claims(
-    client: Client, namespace: str | None, deciders: Collection[str]
-) -> tuple[list[Claim], bool]:
-    """The Leases under which one of `deciders` is acting, and whether all could be read."""
+async def live_claims(client: Client, namespace: str | None) -> tuple[list[Claim], bool]:
+    """The Leases that a podledger holds now, and whether all could be read."""
     claims, is_complete = await overlapping_claims(client, namespace)
+    return [claim for claim in claims if claim.is_live(client.clock.earliest_ms())], is_complete
+
+
+def unbraked(claims: Sequence[Claim], deciders: Collection[str]) -> list[Claim]:
+    """Those under which one of `deciders` may act."""
     # Which words its holder takes for typing errors depends on its version, so none is counted on.
-    return [
-        claim
-        for claim in claims
-        if claim.is_live(client.clock.earliest_ms())
-        and not (ALL in claim.brake or claim.brake.issuperset(deciders))
-    ], is_complete
+    return [each for each in claims if not (ALL in each.brake or each.brake.issuperset(deciders))]

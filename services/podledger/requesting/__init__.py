@@ -1,0 +1,1 @@
+"""Files, follows and withdraws maintenance requests, with nothing but a kubeconfig."""
