@@ -85,7 +85,7 @@ async def listening(
     try:
         await _bind(runner, address)
         bound = [Address(*each[:2]) for each in runner.addresses]
-        gate.is_exposed = not all(ipaddress.ip_address(each.host).is_loopback for each in bound)
+        gate.is_exposed = not all(map(_is_loopback, bound))
         gate.hosts.add(address.host.lower())
         log.info("listening", address=str(bound[0]))
         if gate.is_exposed and settings.token_file is None:
@@ -169,6 +169,10 @@ def _read_token(path: Path) -> str:
             "without spaces; `openssl rand -hex 32` makes one"
         )
     return token
+
+
+def _is_loopback(bound: Address) -> bool:
+    return ipaddress.ip_address(bound.host).is_loopback
 
 
 def _is_ip_address(host: str) -> bool:
