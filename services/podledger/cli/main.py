@@ -14,6 +14,7 @@ from podledger.cli.export import export
 from podledger.cli.get import get
 from podledger.cli.lint import lint
 from podledger.cli.release import release
+from podledger.cli.replay import replay
 from podledger.cli.request import request
 from podledger.cli.run import run
 from podledger.errors import Failure
@@ -31,6 +32,7 @@ app.command()(get)
 app.command()(explain)
 app.command()(export)
 app.command()(request)
+app.command()(replay)
 app.command()(lint)
 app.command()(demo)
 app.command()(release)

@@ -1,0 +1,1 @@
+"""Replays logs of the past through the engine, and reports what happened."""

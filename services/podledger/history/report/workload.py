@@ -1,0 +1,117 @@
+"""All that the report keeps of one Job or other owner of pods."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from podledger.history.report.replacements import Succession
+from podledger.model.decisions import Decision
+from podledger.model.views import Ref
+
+JOINED_LATE_MS = 5000
+TROUBLE = ("Failed", "Disrupted", "Deleted")
+
+
+@dataclass(slots=True)
+class Workload:
+    ref: Ref
+    first_ms: int
+    parent: tuple[str, str] | None = None
+    started: int = 0
+    ended: dict[str, int] = field(default_factory=dict)  # by outcome
+    restarts: int = 0  # in place, of pods that have ended; at the end of the log, of all
+    gpu_hours: float | None = None
+    first_failure: dict[str, Any] | None = None  # the facts of its end, and its message
+
+    is_tracked: bool = False  # a Job whose spec the log has
+    indexed: bool = False
+    per_index: bool = False
+    succeeded: int = 0
+    failed: int = 0
+    verdict: tuple[bool, str, str] | None = None  # whether it failed, the reason and the message
+    wait: tuple[str, int | None] | None = None
+    succession: Succession = field(default_factory=Succession)
+
+    joined_late: bool = False  # pods may have come and gone before the log began
+    has_gaps: bool = False  # some pod's fate is not in the log
+    is_going: bool = False  # at the end of the log, by its evidence
+    last_change_ms: int = 0
+    sighting: int = -1  # the last event that showed it, or a pod of it, for the first time
+
+    def start(self, decision: Decision) -> None:
+        facts: dict[str, Any] = decision.facts
+        self.started += 1
+        self.sighting, self.last_change_ms = decision.event, decision.at_ms
+        if self.ref.kind == "Job":
+            self.succession.created(facts["created_at_ms"] or decision.at_ms, facts["index"])
+
+    def end(self, decision: Decision) -> None:
+        facts: dict[str, Any] = decision.facts
+        outcome, was_watched = decision.reason, decision.event != self.sighting
+        self.ended[outcome] = self.ended.get(outcome, 0) + 1
+        self.last_change_ms = decision.at_ms
+        self.joined_late |= not was_watched
+        self.has_gaps |= outcome == "Unknown"
+        self.restarts += facts["restarts"] or 0
+        if facts["parent_name"]:
+            self.parent = facts["parent_kind"], facts["parent_name"]
+        if facts["gpu_hours"] is not None:
+            self.gpu_hours = (self.gpu_hours or 0) + facts["gpu_hours"]
+        at_ms = facts["finished_at_ms"] or decision.at_ms
+        if outcome == "Succeeded" and self.ref.kind == "Job":
+            self.succession.succeeded(at_ms, was_watched=was_watched)
+        elif outcome in TROUBLE and (not self.first_failure or at_ms < self.first_failure["at_ms"]):
+            self.first_failure = facts | {"at_ms": at_ms, "message": decision.message}
+
+    def track(self, decision: Decision) -> None:
+        facts: dict[str, Any] = decision.facts
+        self.indexed = facts["indexed"]
+        self.per_index = facts["backoff_limit_per_index"] is not None
+        self.last_change_ms = decision.at_ms
+        if not self.is_tracked:
+            self.is_tracked, self.sighting = True, decision.event
+            self.joined_late |= decision.at_ms - facts["created_at_ms"] > JOINED_LATE_MS
+
+    def count(self, decision: Decision) -> None:
+        facts: dict[str, Any] = decision.facts
+        self.succeeded, self.failed = facts["succeeded"], facts["failed"]
+        self.has_gaps |= bool(facts["unknown"])
+
+    def note_failure(self, decision: Decision) -> None:
+        facts: dict[str, Any] = decision.facts
+        if facts["due_at_ms"] is not None:
+            self.succession.failed(
+                facts["pod"],
+                facts["index"],
+                facts["finished_at_ms"] or decision.at_ms,
+                facts["due_at_ms"],
+                was_watched=decision.event != self.sighting,
+            )
+
+    def conclude(self, decision: Decision) -> None:
+        self.verdict = decision.action == "fail", decision.reason, decision.message
+
+    def begin_wait(self, decision: Decision) -> None:
+        until_ms: Any = decision.facts["until_ms"]
+        self.wait = decision.reason, until_ms
+
+    def end_wait(self, decision: Decision) -> None:
+        self.wait, self.last_change_ms = None, decision.at_ms
+
+    def set_aside(self, decision: Decision) -> None:
+        self.has_gaps = True
+
+
+READERS = {
+    ("attempts", "start"): Workload.start,
+    ("attempts", "end"): Workload.end,
+    ("jobs", "track"): Workload.track,
+    ("jobs", "count"): Workload.count,
+    ("jobs", "note-failure"): Workload.note_failure,
+    ("jobs", "fail"): Workload.conclude,
+    ("jobs", "complete"): Workload.conclude,
+    ("jobs", "wait"): Workload.begin_wait,
+    ("jobs", "proceed"): Workload.end_wait,
+    ("jobs", "set-aside"): Workload.set_aside,
+}
