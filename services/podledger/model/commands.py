@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator
 
+from podledger.model.maintenance_actions import MaintenanceAction
 from podledger.model.views import JobStatus, Ref
 
 COMMAND_LIFE_MS = 30_000  # from the event that causes a command to its deadline
@@ -53,7 +54,8 @@ class SuspendTrainingJob:
 
 
 Action = Annotated[
-    CreatePod | ChangePod | WriteJobStatus | ReadJob | SuspendTrainingJob, Discriminator("type")
+    CreatePod | ChangePod | WriteJobStatus | ReadJob | SuspendTrainingJob | MaintenanceAction,
+    Discriminator("type"),
 ]
 
 

@@ -5,18 +5,16 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from podledger.model.durations import Duration
+from podledger.model.maintenance_policy import MaintenancePolicy
+from podledger.model.section import Section as Section
 
 # YAML reads a bare `off` as false.
 Mode = Annotated[
     Literal["off", "report", "act"], BeforeValidator(lambda mode: "off" if mode is False else mode)
 ]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
 class BackoffPolicy(Section):
@@ -40,3 +38,4 @@ class KubeflowPolicy(Section):
 class Policy(Section):
     jobs: JobsPolicy = Field(default_factory=JobsPolicy)
     kubeflow: KubeflowPolicy = Field(default_factory=KubeflowPolicy)
+    maintenance: MaintenancePolicy = Field(default_factory=MaintenancePolicy)

@@ -10,40 +10,18 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Discriminator
 
+from podledger.model.maintenance_views import (
+    BudgetView,
+    ConfigView,
+    DaemonSetView,
+    LeaseView,
+    RequestView,
+)
 from podledger.model.names import MANAGED_BY
+from podledger.model.objects import ObjectView as ObjectView
+from podledger.model.objects import Owner as Owner
+from podledger.model.objects import Ref as Ref
 from podledger.model.selectors import Selector
-
-
-@dataclass(slots=True)
-class Ref:
-    kind: str
-    namespace: str
-    name: str
-    uid: str
-
-
-@dataclass(slots=True)
-class Owner:
-    api_version: str
-    kind: str
-    name: str
-    uid: str
-
-
-@dataclass(slots=True, kw_only=True)
-class ObjectView:
-    kind: str
-    uid: str
-    namespace: str
-    name: str
-    version: int = field(compare=False)  # resourceVersion, comparable only within one epoch
-    created_at_ms: int
-    deleted_at_ms: int | None = None  # when deletion was asked for, not when its grace ends
-    owner: Owner | None = None  # the controlling one
-
-    @property
-    def ref(self) -> Ref:
-        return Ref(self.kind, self.namespace, self.name, self.uid)
 
 
 @dataclass(slots=True)
@@ -92,6 +70,9 @@ class PodView(ObjectView):
     restart_policy: str | None = None  # None where a log does not say
     started_at_ms: int | None = None  # when the kubelet took it on
     gpus: int | None = None
+    mirror: bool = False  # of a static pod
+    has_empty_dir: bool = False
+    requests: tuple[str, ...] = ()  # the names of the resources that its regular containers request
 
     @property
     def finished(self) -> bool:
@@ -224,6 +205,7 @@ class NodeView(ObjectView):
     taints: tuple[Taint, ...] = ()
     conditions: dict[str, NodeCondition] = field(default_factory=dict)  # by type
     provider_id: str | None = None
+    cordoned_for: str | None = None  # the UID of the request that podledger cordoned it for
 
     @property
     def ready(self) -> bool:
@@ -247,4 +229,15 @@ class TrainingJobView(ObjectView):
 
 
 # A new kind goes here, in convert.CONVERTERS, in deciders.frame.facts and in connector.kinds.
-View = Annotated[PodView | JobView | NodeView | TrainingJobView, Discriminator("kind")]
+View = Annotated[
+    PodView
+    | JobView
+    | NodeView
+    | TrainingJobView
+    | RequestView
+    | ConfigView
+    | DaemonSetView
+    | BudgetView
+    | LeaseView,
+    Discriminator("kind"),
+]

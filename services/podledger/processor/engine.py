@@ -145,6 +145,7 @@ class Engine:
 
     def _end_sync(self, event: Synced) -> None:
         clock, following = self.context.clock, self._epochs.following
+        self.context.terms.kinds = event.kinds
         self._recorder.bury_unseen(event.kinds)
         following.phase = "live"
         following.synced_at_ms = clock.ticked_ms = clock.now_ms

@@ -20,6 +20,7 @@ class Terms:
     epoch: str = ""
     policy: Policy = field(default_factory=Policy)
     read_only: bool = True
+    kinds: tuple[str, ...] = ()  # those that were listed completely
 
 
 @dataclass(slots=True)

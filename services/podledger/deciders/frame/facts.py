@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from podledger.deciders.frame.tables import Store, Table
+from podledger.model.maintenance_views import (
+    BudgetView,
+    ConfigView,
+    DaemonSetView,
+    LeaseView,
+    RequestView,
+)
 from podledger.model.views import (
     TRAINING_KINDS,
     JobView,
@@ -42,6 +49,11 @@ class Facts:
         self.jobs = table("Job", Known[JobView])
         self.pods = table("Pod", Known[PodView])
         self.nodes = table("Node", Known[NodeView])
+        self.requests = table("NodeMaintenance", Known[RequestView])
+        self.configs = table("MaintenanceOperatorConfig", Known[ConfigView])
+        self.daemon_sets = table("DaemonSet", Known[DaemonSetView])
+        self.budgets = table("PodDisruptionBudget", Known[BudgetView])
+        self.leases = table("Lease", Known[LeaseView])
         self.training_jobs: dict[str, Table[Known[TrainingJobView]]] = {
             kind: table(kind, Known[TrainingJobView]) for kind in TRAINING_KINDS
         }

@@ -8,6 +8,7 @@ from functools import partial
 from pydantic import ValidationError
 
 from podledger.model.convert.job import job_view
+from podledger.model.convert.maintenance import MAINTENANCE_CONVERTERS
 from podledger.model.convert.metadata import Json
 from podledger.model.convert.node import node_view
 from podledger.model.convert.pod import pod_view
@@ -18,6 +19,7 @@ CONVERTERS: dict[str, Callable[[Json], View]] = {
     "Pod": pod_view,
     "Job": job_view,
     "Node": node_view,
+    **MAINTENANCE_CONVERTERS,
     **{kind: partial(training_job_view, kind) for kind in TRAINING_KINDS},
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pydantic import TypeAdapter
 
 from podledger.model.convert.metadata import Json, common_fields
+from podledger.model.names import CORDONED_FOR
 from podledger.model.times import parse_time_ms
 from podledger.model.views import NodeView
 
@@ -18,6 +19,7 @@ def node_view(node: Json) -> NodeView:
     fields["labels"] = metadata.get("labels") or {}
     fields["unschedulable"] = spec.get("unschedulable") or False
     fields["provider_id"] = spec.get("providerID")
+    fields["cordoned_for"] = (metadata.get("annotations") or {}).get(CORDONED_FOR)
     fields["taints"] = [
         {
             "key": taint["key"],

@@ -26,6 +26,7 @@ def pod_view(pod: Json) -> PodView:
     fields["started_at_ms"] = parse_time_ms(status.get("startTime"))
     fields["gpus"] = gpus_of(spec)
     fields["containers"] = _containers(spec, status)
+    _read_drain_traits(spec, fields)
     _read_conditions(status, fields)
     if annotations := metadata.get("annotations"):
         _read_annotations(annotations, fields)
@@ -33,7 +34,17 @@ def pod_view(pod: Json) -> PodView:
     return view
 
 
+def _read_drain_traits(spec: Json, fields: Json) -> None:
+    requests = fields["requests"] = []
+    for container in spec.get("containers") or ():
+        requests += (container.get("resources") or {}).get("requests") or ()
+    for volume in spec.get("volumes") or ():
+        if volume.get("emptyDir") is not None:
+            fields["has_empty_dir"] = True
+
+
 def _read_annotations(annotations: Json, fields: Json) -> None:
+    fields["mirror"] = "kubernetes.io/config.mirror" in annotations
     fields["serial"] = whole_number(annotations.get(names.SERIAL), LARGEST_SERIAL)
     fields["index"] = whole_number(annotations.get(names.COMPLETION_INDEX))
     fields["index_failures"] = whole_number(annotations.get(names.INDEX_FAILURES)) or 0
