@@ -292,7 +292,8 @@ class Checker:
             counted = any(index in indexes_in(text) for text in decided)
             require(counted or life.let_go, "every success is counted", pod)
         elif not self._may_have_been_removed(story, life):
-            done = story.indexed and index in indexes_in(job["status"].get("completedIndexes"))
+            won = (e for e in story.lives.values() if w.phase_of(e.pod) == "Succeeded")
+            done = story.indexed and any(index_of(e.pod) == index for e in won)
             free = story.action_for(pod) in ("Ignore", "Forgive")
             require(done or free, "every failure is counted", pod, job)
 
@@ -328,8 +329,7 @@ class Checker:
         job = change.after
         for kind in ("FailureTarget", "SuccessCriteriaMet"):
             if (found := has(job, kind)) and not has(change.before, kind):
-                specs = story.specs_since(change.at_ms - self._lag_ms - 300_000)
-                grounds = any(_holds(found["reason"], story, s, change.at_ms) for s in specs)
+                grounds = _holds(found["reason"], story, job["spec"], change.at_ms)
                 require(grounds, "the verdict is right", job)
         if has(job, "Complete"):
             require(job["status"].get("failed", 0) <= job["spec"]["backoffLimit"], "the limit", job)
@@ -359,20 +359,19 @@ def _holds(reason, story, spec, now_ms):
         case "DeadlineExceeded":
             created_ms = ms(story.job["metadata"]["creationTimestamp"])
             started_ms = ms(status["startTime"]) if len(story.specs) == 1 else created_ms
-            return now_ms >= started_ms + spec.get("activeDeadlineSeconds", NEVER) * 1000
+            overdue = now_ms >= started_ms + spec.get("activeDeadlineSeconds", NEVER) * 1000
+            return overdue and not spec.get("suspend")
         case "MaxFailedIndexesExceeded":
-            return len(failed) > spec["maxFailedIndexes"] or len(story.specs) > 1
+            return len(failed) > spec["maxFailedIndexes"]
         case "FailedIndexes":
-            return len(story.specs) > 1 or (
-                failed and len(failed + completed) >= spec["completions"]
-            )
+            return failed and len(failed + completed) >= spec["completions"]
         case "SuccessPolicy":
             return any(
                 len(won_indexes & listed) >= min(rule.get("succeededCount", NEVER), len(listed))
                 for rule in spec["successPolicy"]["rules"]
                 if (listed := _listed(rule, spec["completions"]))
             )
-    return len(won_indexes if story.indexed else won) >= spec.get("completions", 1)
+    return len(completed if story.indexed else won) >= spec.get("completions", 1)
 
 
 def _listed(rule, completions):

@@ -150,6 +150,12 @@ def scale(scenario):
         scenario.edit_spec(job, parallelism=size)
 
 
+def extend(scenario):
+    job = scenario.a_job()
+    limits = {"activeDeadlineSeconds", "backoffLimit"} & job["spec"].keys()
+    scenario.edit_spec(job, **{name: min(job["spec"][name] + 5, 2**31 - 1) for name in limits})
+
+
 def delete_pod(scenario):
     scenario.server.delete(scenario.a_pod(), grace_s=scenario.random.choice((None, None, 0)))
 
@@ -218,6 +224,7 @@ def restore_old_ledger(scenario):
 USER_ACTIONS = (
     suspend_for_a_while,
     scale,
+    extend,
     delete_pod,
     evict,
     relabel,

@@ -31,8 +31,6 @@ def take_in(job: Job, members: Iterable[Known[PodView]], slots: Iterable[Slot]) 
     for slot in slots:
         slot.sent, slot.unsure = False, True
         job.save_slot(slot)
-        if not job.acting:
-            job.drop_slot(slot)
     pods = [pod for known in members if (pod := _carry_over(job, known))]
     for pod in pods:
         job.save(pod)
@@ -95,7 +93,10 @@ def _carry_over(job: Job, known: Known[PodView]) -> Pod | None:
         return None
     if old and not job.acting:
         pod = Pod(known, old)
-        if pod.gone and old.outcome is None and not old.doomed:
+        # Deleted and let go, it was either counted or removed on purpose.
+        let_go = pod.view.deleted_at_ms is not None and not pod.view.tracked
+        unclear = pod.gone or (let_go and pod.view.phase != "Succeeded")
+        if unclear and old.outcome is None and not old.doomed:
             _lose_track(job, pod)
         return pod
     pod = admit(job, known)

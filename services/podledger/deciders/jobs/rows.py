@@ -72,6 +72,7 @@ class JobRow:
     set_aside: str | None = None  # the error that stopped deciding for it
     reported_generation: int = 0
     reported_counts: tuple[int, int, int] = (0, 0, 0)
+    reported_status: tuple[str, int, int] | None = None  # of a shadowed Job: state and counts
 
     last_serial: int = 0
     create_window: int = 1  # creates allowed in flight: one more for each that succeeds
@@ -90,6 +91,7 @@ class PodRow:
     finished_at_ms: int | None = None  # set once ever, as the outcome enters the backoff record
     doomed: bool = False  # the controller removes it, so its end is no failure
     awaits_replacement: bool = False  # it carries its index's failure counts
+    swept: bool = False  # its part was settled by the Job's verdict, and falls with that
     counted: bool = False  # the Job's status has its outcome
     sent: bool = False
     retry: Retry | None = None

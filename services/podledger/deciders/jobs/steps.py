@@ -6,10 +6,10 @@ from podledger.deciders.frame.facts import Known
 from podledger.deciders.jobs.act import chores, creation, removal, status_writes
 from podledger.deciders.jobs.intake import admit
 from podledger.deciders.jobs.job import Job
-from podledger.deciders.jobs.observe.outcomes import observe_pod
+from podledger.deciders.jobs.observe.outcomes import observe_pod, undo_verdict
 from podledger.deciders.jobs.observe.progress import report_progress
 from podledger.deciders.jobs.observe.spec import observe_job
-from podledger.deciders.jobs.observe.verdicts import reach_verdict
+from podledger.deciders.jobs.observe.verdicts import observe_deletion, reach_verdict, stored_verdict
 from podledger.deciders.jobs.observe.waiting import explain_wait
 from podledger.model.commands import Command
 from podledger.model.events import Result
@@ -25,7 +25,23 @@ def see_job(job: Job, view: JobView) -> None:
     status_writes.announce_conditions(job, before.status)
     if view.generation != before.generation:
         job.row.create_retry = None  # the change may be the cure
+        _reconsider_verdict(job)
     if view.spec.completions != before.spec.completions:
+        for _, pod in sorted(job.roster.spared.items()):
+            removal.remove_if_misplaced(job, pod)
+
+
+def _reconsider_verdict(job: Job) -> None:
+    """An edit that the API server took before our verdict, such as a later deadline, must count."""
+    previous = job.row.verdict
+    if previous is None or job.closed or stored_verdict(job.status):
+        return
+    undo_verdict(job)
+    status_writes.total_up(job)
+    reach_verdict(job, previous)
+    if job.row.verdict is None:
+        message = "The Job was edited before its verdict was written, and goes on"
+        job.voice.decision(job.ref, "proceed", "VerdictWithdrawn", message)
         for _, pod in sorted(job.roster.spared.items()):
             removal.remove_if_misplaced(job, pod)
 
@@ -37,6 +53,8 @@ def see_pod(job: Job, known: Known[PodView], before: PodView | None) -> None:
         lose_pod(job, view.uid)
         return
     if pod := job.roster.pods.get(view.uid):
+        if not job.acting and pod.active and view.deleted_at_ms is not None:
+            observe_deletion(job, view.deleted_at_ms)
         pod.update(known)
     elif known.gone:
         return

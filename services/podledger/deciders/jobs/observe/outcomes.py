@@ -24,7 +24,18 @@ def observe_verdict(job: Job) -> None:
     """No pod runs on after a verdict, and none waits for a replacement."""
     for _, pod in sorted(job.roster.pods.items()):
         if pod.row.outcome is None or pod.row.awaits_replacement:
+            pod.row.swept = pod.row.swept or pod.row.awaits_replacement
             pod.row.awaits_replacement = False
+            observe_pod(job, pod)
+
+
+def undo_verdict(job: Job) -> None:
+    """Only while no status holds it, and so nothing has been done about it."""
+    job.row.verdict = None
+    for _, pod in sorted(job.roster.pods.items()):
+        if pod.row.swept:
+            pod.row.outcome = "excused" if pod.row.counted else None
+            pod.row.doomed = pod.row.swept = False
             observe_pod(job, pod)
 
 
@@ -58,6 +69,7 @@ def _find_outcome(job: Job, pod: Pod) -> None:
     elif job.row.verdict and job.row.verdict.failed and not row.doomed:
         _note_cut_short(job, pod)
     elif job.row.verdict or row.doomed:
+        row.swept = row.swept or not row.doomed
         row.doomed = True
         row.outcome = None if pod.active else "excused"
     elif not pod.live or (not pod.active and job.spec.replaces_terminating):
@@ -66,7 +78,7 @@ def _find_outcome(job: Job, pod: Pod) -> None:
 
 def _note_success(job: Job, pod: Pod) -> None:
     row, index = job.row, pod.view.index
-    pod.row.outcome, pod.row.trace = "succeeded", job.context.trace
+    pod.row.outcome, pod.row.trace, pod.row.swept = "succeeded", job.context.trace, False
     _record_success(job, pod)
     if not job.spec.indexed or index is None:
         row.succeeded += 1
@@ -79,7 +91,7 @@ def _note_success(job: Job, pod: Pod) -> None:
 
 
 def _note_cut_short(job: Job, pod: Pod) -> None:
-    pod.row.doomed = True
+    pod.row.doomed = pod.row.swept = True
     pod.row.outcome = judge(job, pod.view).outcome if job.has_place_for(pod) else "excused"
     job.row.failed += pod.row.outcome == "failed"
 

@@ -26,9 +26,9 @@ def _out_of_retries(job: Job) -> str | None:
     return None
 
 
-def _out_of_time(job: Job) -> str | None:
+def _out_of_time(job: Job, at_ms: int | None = None) -> str | None:
     deadline_at_ms = job.deadline_at_ms
-    if deadline_at_ms is None or deadline_at_ms > job.context.clock.ticked_ms:
+    if deadline_at_ms is None or deadline_at_ms > (at_ms or job.context.clock.ticked_ms):
         return None
     # The pods of a shadowed Job that ended in time may be gone, leaving only its status to say so.
     stored = stored_verdict(job.status)
@@ -76,15 +76,28 @@ RULES = (
 )
 
 
-def reach_verdict(job: Job) -> None:
+def reach_verdict(job: Job, previous: Verdict | None = None) -> None:
+    """`previous` is one just undone, which is not reported again."""
     if job.row.verdict:
         return
     for rule, failed, reason in RULES:
         if message := rule(job):
-            job.row.verdict = Verdict(failed, reason, message, job.now_ms)
-            _report(job, job.row.verdict)
-            observe_verdict(job)
+            is_news = previous is None or previous.reason != reason
+            _pronounce(job, Verdict(failed, reason, message, job.now_ms), is_news=is_news)
             return
+
+
+def observe_deletion(job: Job, deleted_at_ms: int) -> None:
+    """Another controller may act on a deadline before our tick does. That is no pod's failure."""
+    if not job.row.verdict and (message := _out_of_time(job, deleted_at_ms)):
+        _pronounce(job, Verdict(True, "DeadlineExceeded", message, job.now_ms))
+
+
+def _pronounce(job: Job, verdict: Verdict, *, is_news: bool = True) -> None:
+    job.row.verdict = verdict
+    if is_news:
+        _report(job, verdict)
+    observe_verdict(job)
 
 
 def stored_verdict(status: JobStatus) -> Verdict | None:
