@@ -35,6 +35,9 @@ def chore_resolved(job: Job, change: ChangePod, result: Result) -> None:
         job.voice.notice(job.ref, "SuccessfulDelete", f"Deleted pod: {change.pod.name}")
     elif change.change == "delete" and result.refusal == "Denied":
         job.voice.notice(job.ref, "FailedDelete", f"Error deleting: {result.message}", warning=True)
+    elif result.refusal == "Denied":
+        message = f"Error updating the finalizers of pod {change.pod.name}: {result.message}"
+        job.voice.notice(job.ref, "FailedPodUpdate", message, warning=True)
     pod = job.roster.pods.get(change.pod.uid)
     if pod is None or not pod.row.sent:
         return
