@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ByteSize, Field, ValidationError, field_validator
 from pydantic.fields import FieldInfo
@@ -23,6 +23,9 @@ VARIABLE_PREFIX = "PODLEDGER_"
 # What Kubernetes puts in every pod's environment when a Service is named podledger or podledger-*.
 SERVICE_LINK = re.compile(r"_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$")
 LARGEST_FILE_BYTES = 1024 * 1024
+# A slip such as `password:hunter2` makes a value part of its key, so only this much is shown.
+KEY_START = re.compile(r"[\w.-]{0,80}")
+SHORTEST_RETENTION = timedelta(minutes=1)
 
 
 class LogSettings(Section):
@@ -59,6 +62,13 @@ class Settings(Policy):
     listen: ListenSettings = Field(default_factory=ListenSettings)
     log: LogSettings = Field(default_factory=LogSettings)
 
+    @field_validator("retention")
+    @classmethod
+    def _outlast_the_processor(cls, retention: timedelta) -> timedelta:
+        if retention < SHORTEST_RETENTION:
+            raise ValueError("must be at least 1m, or events could be deleted before they are read")
+        return retention
+
     @property
     def policy(self) -> Policy:
         """The part that deciders read. Nothing else may reach the bus: it holds credentials."""
@@ -86,7 +96,7 @@ def load_settings(
     overrides: Sequence[str] = (),
     environment: Mapping[str, str] = os.environ,
 ) -> Settings:
-    from_file = _from_file(config) if config else ()
+    from_file = () if config is None else _from_file(config)
     given = {
         each.key: each
         for each in (*from_file, *_from_environment(environment), *map(_from_flag, overrides))
@@ -94,6 +104,7 @@ def load_settings(
     tree: dict[str, Any] = {}
     for key, value, place in given.values():
         _check_key(key, place)
+        _check_value(key, value, place)
         *sections, name = key.split(".")
         branch = tree
         for section in sections:
@@ -106,6 +117,8 @@ def load_settings(
 
 
 def _from_file(path: str) -> Iterator[Given]:
+    if not path:
+        raise BadInput("--config: the file's name is empty")
     for document in read_documents(path, limit_bytes=LARGEST_FILE_BYTES):
         if not isinstance(document.value, dict):
             raise BadInput(f"{path}:{document.line}: settings must be a mapping of keys to values")
@@ -126,20 +139,22 @@ def _flatten(
 
 def _from_environment(environment: Mapping[str, str]) -> Iterator[Given]:
     by_variable = {_variable(key): key for key in known_keys()}
+    endings = [variable.removeprefix(VARIABLE_PREFIX) for variable in by_variable]
     for name, text in sorted(environment.items()):
         if not name.startswith(VARIABLE_PREFIX):
             continue
         if key := by_variable.get(re.sub("_+", "_", name)):
             yield Given(key, _read_text(text, name), name)
         elif not SERVICE_LINK.search(name):
-            raise BadInput(f"unknown variable {name}{_suggest(name, list(by_variable))}")
+            hint = _suggest(name.removeprefix(VARIABLE_PREFIX), endings, VARIABLE_PREFIX)
+            raise BadInput(f"unknown variable {_shown(name)}{hint}")
 
 
 def _from_flag(assignment: str) -> Given:
     key, equals, text = assignment.partition("=")
     if not equals:
         raise BadInput("--set takes KEY=VALUE, such as jobs.backoff.base=5s")
-    return Given(key.strip(), _read_text(text, f"--set {key}"), "--set")
+    return Given(key.strip(), _read_text(text, f"--set {_shown(key)}"), "--set")
 
 
 def _read_text(text: str, place: str) -> Any:
@@ -166,12 +181,24 @@ def _check_key(key: str, place: str) -> None:
         example = next(known for known in keys if known.startswith(f"{key}."))
         raise BadInput(f"{place}: {key} is a section; set a key in it, such as {example}")
     if key not in keys:
-        raise BadInput(f"{place}: unknown setting {key[:80]!r}{_suggest(key, keys)}")
+        raise BadInput(f"{place}: unknown setting {_shown(key)!r}{_suggest(key, keys)}")
 
 
-def _suggest(word: str, choices: list[str]) -> str:
-    nearest = difflib.get_close_matches(word[:80], choices, n=1, cutoff=0.4)
-    return f"; did you mean {nearest[0]}?" if nearest else ""
+def _check_value(key: str, value: object, place: str) -> None:
+    kind = known_keys()[key].annotation
+    # pydantic would take `true` for the number 1.
+    if isinstance(value, bool) and {int, ByteSize} & {kind, *get_args(kind)}:
+        raise BadInput(f"{place}: {key}: takes a number, not true or false")
+
+
+def _shown(key: str) -> str:
+    start = KEY_START.findall(key)[0]
+    return key if start == key else f"{start}..."
+
+
+def _suggest(word: str, choices: list[str], prefix: str = "") -> str:
+    nearest = difflib.get_close_matches(word[:80], choices, n=1, cutoff=0.5)
+    return f"; did you mean {prefix}{nearest[0]}?" if nearest else ""
 
 
 def _explain(error: ValidationError, given: dict[str, Given]) -> BadInput:
@@ -179,7 +206,9 @@ def _explain(error: ValidationError, given: dict[str, Given]) -> BadInput:
     key = ".".join(map(str, problem["loc"]))
     related = (each for each in given.values() if _overlap(each.key, key))
     place = next((each.place for each in related), "settings")
-    return BadInput(f"{place}: {key}: {problem['msg'].removeprefix('Value error, ')}")
+    cause = problem["msg"].removeprefix("Value error, ")
+    hint = "; put it in quotes" if problem["type"] == "string_type" else ""
+    return BadInput(f"{place}: {key}: {cause}{hint}")
 
 
 def _overlap(one: str, other: str) -> bool:

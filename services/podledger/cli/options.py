@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from podledger.errors import BadInput
+
 Config = Annotated[
     str | None, typer.Option("--config", metavar="FILE", help="A YAML file of settings.")
 ]
@@ -29,4 +31,8 @@ Kafka = Annotated[
 
 def state_folder(given: Path | None) -> Path:
     home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    return (given or Path(home, "podledger")).expanduser()
+    folder = given or Path(home, "podledger")
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise BadInput(f"{folder}: no such home folder; give --state a full path") from None
