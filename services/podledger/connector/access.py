@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from podledger.connector.kube.client import Client
+from podledger.connector.kube.client import Client, Unreachable
 from podledger.model.names import LEASE_NAME
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -65,4 +65,6 @@ async def _is_allowed(client: Client, need: Need) -> bool:
     response = await client.request("POST", REVIEWS, review)
     if not response.ok:
         raise response.failure(f"check permissions at {client.target.server}")
+    if response.body.get("kind") != review["kind"]:
+        raise Unreachable(f"{client.target.server} does not answer like a Kubernetes API server")
     return bool(response.body.get("status", {}).get("allowed"))

@@ -13,7 +13,7 @@ from podledger.bus.interface import Bus, Record
 from podledger.bus.tasks import Tasks
 from podledger.connector.executor import Executor
 from podledger.connector.kinds import Kind, optional_needs, watched_kinds
-from podledger.connector.kube.client import Client
+from podledger.connector.kube.client import Client, Unreachable
 from podledger.connector.lease import Lease
 from podledger.connector.notices import Notices
 from podledger.connector.optional import OptionalKinds
@@ -107,6 +107,9 @@ class Epoch:
             return None
         if not response.ok:
             raise response.failure(f"read kube-system at {self._client.target.server}")
+        if response.body.get("kind") != "Namespace":
+            server = self._client.target.server
+            raise Unreachable(f"{server} does not answer like a Kubernetes API server")
         return str(response.body["metadata"]["uid"])
 
     async def _sync_and_follow(self, cluster_uid: str | None) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 
 from podledger.connector.actions import perform
 from podledger.connector.actions.sender import NotSent, Sender
+from podledger.connector.complaints import Complaints
 from podledger.connector.kube.client import Client
 from podledger.connector.lease import Lease
 from podledger.connector.observed import ObservedSender
@@ -18,6 +19,7 @@ from podledger.model.events import Result
 from podledger.telemetry import active
 
 MOST_AT_ONCE = 32
+MOST_FOR_ONE = 24  # so that an object whose writes hang, as behind a slow webhook, leaves room
 MOST_QUEUED = 100_000
 DRAIN_S = 3.0
 
@@ -39,7 +41,9 @@ class Executor:
         self._client, self._lease = client, lease
         self._watcher, self._publisher = watcher, publisher
         self._queues: dict[str, deque[Command]] = {}  # by subject
-        self._turns: deque[str] = deque()
+        self._turns: deque[str] = deque()  # subjects that have a queue and may start one more
+        self._under_way: Counter[str] = Counter()  # by subject
+        self._complaints = Complaints()
         self._queued = 0
         self._running: dict[asyncio.Task[None], Command] = {}
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -55,7 +59,8 @@ class Executor:
         subject = command.subject.uid
         if subject not in self._queues:
             self._queues[subject] = deque()
-            self._turns.append(subject)
+            if self._under_way[subject] < MOST_FOR_ONE:
+                self._turns.append(subject)
         self._queues[subject].append(command)
         self._queued += 1
         self._start_more()
@@ -66,9 +71,11 @@ class Executor:
             await asyncio.shield(self._crash)
         finally:
             self._crash.cancel()
-            if self._running:
-                _, late = await asyncio.wait(list(self._running), timeout=DRAIN_S)
-                for task in late:
+            try:
+                if self._running:
+                    await asyncio.wait(list(self._running), timeout=DRAIN_S)
+            finally:
+                for task in self._running:
                     task.cancel()
 
     def _start_more(self) -> None:
@@ -76,16 +83,20 @@ class Executor:
             subject = self._turns.popleft()
             command = self._queues[subject].popleft()
             self._queued -= 1
-            if self._queues[subject]:
-                self._turns.append(subject)
-            else:
+            self._under_way[subject] += 1
+            if not self._queues[subject]:
                 del self._queues[subject]
+            elif self._under_way[subject] < MOST_FOR_ONE:
+                self._turns.append(subject)
             task = asyncio.create_task(self._execute(command))
             self._running[task] = command
             task.add_done_callback(self._ended)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
-        del self._running[task]
+        subject = self._running.pop(task).subject.uid
+        if self._under_way[subject] == MOST_FOR_ONE and subject in self._queues:
+            self._turns.append(subject)
+        self._under_way -= Counter([subject])
         if not task.cancelled() and (error := task.exception()) and not self._crash.done():
             self._crash.set_exception(error)
         self._start_more()
@@ -109,5 +120,6 @@ class Executor:
 
     def _report(self, command: Command, result: Result) -> None:
         self._publisher.publish(result)
+        self._complaints.consider(command, result)
         if active.meters:
             active.meters.count_command(self._publisher.cluster, command, result)

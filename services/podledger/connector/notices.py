@@ -24,6 +24,7 @@ from podledger.model.times import format_time
 BURST, REFILL_MS = 10, 30_000
 MOST_BUDGETS = 10_000
 MOST_QUEUED = 2000
+ROUTINE = ("SuccessfulCreate", "SuccessfulDelete")  # these may fill only half of the queue
 GIVE_WAY_S = 0.1  # how long each Event waits for commands, while they queue
 log = structlog.get_logger()
 
@@ -37,7 +38,8 @@ class Notices:
 
     def submit(self, notice: Notice) -> None:
         now_ms = self._client.clock.now_ms()
-        if not self._queue.full() and self._spend((notice.subject.uid, notice.reason), now_ms):
+        has_room = self._queue.qsize() < MOST_QUEUED // (2 if notice.reason in ROUTINE else 1)
+        if has_room and self._spend((notice.subject.uid, notice.reason), now_ms):
             self._queue.put_nowait((notice, now_ms))
 
     async def run(self) -> None:

@@ -37,17 +37,15 @@ class Supervisor:
     async def _keep_running(self, connector: Connector) -> None:
         structlog.contextvars.bind_contextvars(cluster=connector.charge.cluster)
         while True:
-            try:
-                await connector.run()
-            except (Unreachable, Refused, Rejected, UnknownFormat) as trouble:
-                connector.has_started = False
-                is_news = str(trouble) != str(self._troubles.get(connector))
-                self._troubles[connector] = trouble
-                self._give_up_if_hopeless()
-                if is_news:
-                    log.error("cannot serve this cluster yet; trying again", why=str(trouble))
-                may_pass = isinstance(trouble, Unreachable)
-                await asyncio.sleep(RETRY_UNREACHABLE_S if may_pass else RETRY_REFUSED_S)
+            trouble = await _run_until_trouble(connector)
+            connector.has_started = False
+            is_news = str(trouble) != str(self._troubles.get(connector))
+            self._troubles[connector] = trouble
+            self._give_up_if_hopeless()
+            if is_news:
+                log.error("cannot serve this cluster yet; trying again", why=str(trouble))
+            may_pass = isinstance(trouble, Unreachable)
+            await asyncio.sleep(RETRY_UNREACHABLE_S if may_pass else RETRY_REFUSED_S)
 
     def _give_up_if_hopeless(self) -> None:
         is_patient = time.monotonic() - self._began_at_s < PATIENCE_S
@@ -63,3 +61,16 @@ class Supervisor:
                 for connector, trouble in self._troubles.items()
             )
         )
+
+
+async def _run_until_trouble(connector: Connector) -> Failure:
+    """Raises only what concerns every cluster, such as a full disk."""
+    try:
+        await connector.run()
+    except (Unreachable, Refused, Rejected, UnknownFormat) as trouble:
+        return trouble
+    except Failure:
+        raise
+    except Exception as error:
+        log.exception("the connector met a fault in podledger")
+        return Failure(f"a fault in podledger ({type(error).__name__}); the log has the details")

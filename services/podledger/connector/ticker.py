@@ -24,9 +24,9 @@ class Ticker:
         self._asked = asyncio.Event()
 
     def wake(self, at_ms: int) -> None:
-        if self._wake_at_ms is None or at_ms < self._wake_at_ms:
-            self._wake_at_ms = at_ms
-            self._asked.set()
+        """The newest request stands: the engine makes a later one only once a tick met the last."""
+        self._wake_at_ms = at_ms
+        self._asked.set()
 
     async def run(self) -> None:
         while True:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Sequence
 
 import orjson
@@ -18,6 +19,7 @@ from podledger.model.events import Gone, Seen
 from podledger.model.policy import Policy
 from podledger.model.views import View
 
+MOST_DEPARTED = 10_000
 log = structlog.get_logger()
 
 
@@ -29,6 +31,7 @@ class Watcher:
         self.templates: dict[str, bytes] = {}  # of unfinished managed Jobs
         self._client, self._publisher, self._namespace = client, publisher, namespace
         self._policy = policy
+        self._departed: OrderedDict[str, None] = OrderedDict()  # a late answer revives none
         self._watches: dict[Kind, Watch] = {}  # of required kinds: no other may stop the ticks
 
     @property
@@ -71,7 +74,7 @@ class Watcher:
         """The caller must publish this view before it awaits: the watch's echo will be dropped."""
         view = self._view_of(kind, raw)
         known = self.views.get(view.uid)
-        if known is None or view.version >= known.version:
+        if view.uid not in self._departed and (known is None or view.version >= known.version):
             self._remember(view, raw)
         return view
 
@@ -86,6 +89,9 @@ class Watcher:
         if change == "DELETED":
             self.views.pop(uid, None)
             self.templates.pop(uid, None)
+            self._departed[uid] = None
+            if len(self._departed) > MOST_DEPARTED:
+                self._departed.popitem(last=False)
             self._publisher.publish(Gone(view=view))
             return
         self._remember(view, raw)

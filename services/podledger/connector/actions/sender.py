@@ -79,6 +79,9 @@ class Sender:
 
     def failed(self, response: Response) -> Result:
         status, message = response.status, response.message
+        if status == 422:
+            # What follows is a diff of the pod's spec, which may show the values of its variables.
+            message = message.partition("\n")[0]
         causes = (response.body.get("details") or {}).get("causes") or ()
         if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
             return self.refused("NamespaceTerminating", message)
