@@ -18,7 +18,7 @@ COMPLAIN_EVERY_S = 60
 ALARMING_ACTIONS = ("set-aside",)
 ROUTINE_ACTIONS = frozenset(
     {"track", "count", "create", "remove", "release", "proceed", "note-deletion"}
-    | {"start", "place", "end", "compare"}
+    | {"start", "place", "end", "compare", "leave-out", "note-status"}
 )
 log = structlog.get_logger()
 

@@ -45,6 +45,8 @@ def _workload(past: Past, key: Row) -> Json:
 def _job(past: Past, key: Row) -> Json:
     track = past.latest(key["id"], "jobs/track")
     spec, counts = facts_of(track), facts_of(past.latest(key["id"], "jobs/count"))
+    if stated := facts_of(past.latest(key["id"], "jobs/note-status")):
+        counts = {name: max(stated[name], counts.get(name, 0)) for name in ("succeeded", "failed")}
     nothing_ended = 0 if track else None
     return {
         **_workload(past, key),

@@ -18,7 +18,17 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
         reason, at_ms = (decision["reason"], decision["at_ms"]) if decision else (None, None)
         return {"state": name, "reason": reason, "since": moment(at_ms)}
 
-    if verdict := past.earliest(subject.id, *VERDICTS):
+    verdict, stated = past.earliest(subject.id, *VERDICTS), stated_end(past, subject)
+    if stated and not (verdict and verdict["reason"] == facts_of(stated)["verdict"]):
+        facts = facts_of(stated)
+        since = moment(facts["verdict_at_ms"] or stated["at_ms"])
+        return {
+            "state": stated["reason"],
+            "reason": facts["verdict"],
+            "since": since,
+            "fromStatus": True,
+        }
+    if verdict:
         return state("Failed" if verdict["topic"] == "jobs/fail" else "Complete", verdict)
     if past.is_gone(subject):
         return {**state("Deleted"), "since": moment(subject.gone_ms)}
@@ -30,11 +40,17 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
     return state("Unknown" if lost_track else "Inactive")
 
 
+def stated_end(past: Past, subject: Subject) -> Row | None:
+    """The end that a shadowed Job's own status tells of, where its pods did not show it."""
+    stated = past.latest(subject.id, "jobs/note-status")
+    return stated if stated and stated["reason"] != "Running" else None
+
+
 def current_wait(past: Past, subject: Subject) -> Row | None:
     last = past.latest(subject.id, *WAITS)
     if last is None or last["topic"] != "jobs/wait" or past.is_gone(subject):
         return None
-    return None if past.earliest(subject.id, *VERDICTS) else last
+    return None if past.earliest(subject.id, *VERDICTS) or stated_end(past, subject) else last
 
 
 def node_named(past: Past, cluster: str, name: str, at_ms: int) -> Subject | None:

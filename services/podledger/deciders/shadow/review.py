@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.verdicts import stored_verdict
 from podledger.deciders.jobs.rows import Verdict
 from podledger.deciders.shadow import pace, standing
@@ -11,6 +12,7 @@ from podledger.deciders.shadow.headline import BATCHING, STOCK_DEFECTS
 from podledger.deciders.shadow.pods import OWN_POLICY, expect_pods
 from podledger.deciders.shadow.rows import Difference, Pace
 from podledger.deciders.shadow.suspicions import RESTS_ON_SPEC, confirm, dismiss
+from podledger.model.indexes import IndexSet
 from podledger.model.views import JobView
 
 
@@ -91,20 +93,29 @@ def _is_accounted_for(case: Case, is_new: bool) -> bool:
     job, theirs = case.job, stored_verdict(case.job.status)
     if is_new and not case.has_status:
         return case.clock.now_ms - job.view.created_at_ms < PATIENCE_MS
-    if job.row.unknown or job.status.active > job.roster.active + _unstated_failures(case):
+    if job.row.unknown or (theirs and (is_new or standing.other_verdict(case, theirs))):
         return False
-    if theirs and (is_new or standing.other_verdict(case, theirs)):
-        return False
-    if job.row.verdict and not theirs:
-        return False
-    stated_succeeded, stated_failed = standing.stated_counts(job)
-    return stated_succeeded == job.row.succeeded and stated_failed <= job.row.failed
+    (succeeded, failed), (more_succeeded, more_failed) = standing.stated_counts(job), _unstated(job)
+    return (
+        (theirs is not None or not job.row.verdict or more_succeeded + more_failed > 0)
+        and job.status.active <= job.roster.active + more_succeeded + more_failed
+        and (job.row.succeeded, job.row.failed)
+        == (succeeded + more_succeeded, failed + more_failed)
+    )
 
 
-def _unstated_failures(case: Case) -> int:
-    """Failed pods that still have the finalizer, which the status may yet be counting as active."""
-    pods = case.job.roster.pods.values()
-    return sum(pod.row.outcome == "failed" and pod.tracked for pod in pods)
+def _unstated(job: Job) -> tuple[int, int]:
+    """The successes and failures that the status has yet to list."""
+    status = job.status
+    listed = {*status.uncounted_succeeded, *status.uncounted_failed}
+    completed = IndexSet.parse(status.completed_indexes)
+    outcomes = [
+        pod.row.outcome
+        for uid, pod in job.roster.pods.items()
+        if pod.tracked and uid not in listed
+        if pod.view.index is None or pod.view.index not in completed
+    ]
+    return outcomes.count("succeeded"), outcomes.count("failed")
 
 
 def _waits_out_backoff(case: Case, margin_ms: int) -> bool:

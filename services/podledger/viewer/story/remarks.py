@@ -9,7 +9,7 @@ from podledger.viewer.past import Json, Past, Row, Subject, decision_json, momen
 
 MOST_LISTED = 20
 FINDINGS = ("findings/warn", "findings/advise", "jobs/warn")
-SHADOW = ("shadow/differ", "shadow/compare")
+SHADOW = ("shadow/differ", "shadow/compare", "shadow/leave-out")
 RESTART_LIMIT = ("kubeflow/exceed", "kubeflow/suspend")
 # Other parts tell of these, or they are routine and belong in a pod's own story.
 TOLD_ELSEWHERE = {

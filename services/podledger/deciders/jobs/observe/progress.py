@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from podledger.deciders.jobs.job import Job
+from podledger.deciders.jobs.observe.verdicts import stored_verdict
 
 
 def report_progress(job: Job) -> None:
@@ -34,3 +35,35 @@ def report_progress(job: Job) -> None:
             failed=row.failed,
             unknown=row.unknown,
         )
+    status = job.status
+    if not job.acting and (
+        status.conditions or status.succeeded > row.succeeded or status.failed > row.failed
+    ):
+        _report_status(job)
+
+
+def _report_status(job: Job) -> None:
+    """Passes on what a shadowed Job's status says beyond its pods. Nothing is decided by it."""
+    row, status, ours = job.row, job.status, job.row.verdict
+    theirs = stored_verdict(status) if status.finished else None
+    counts, our_counts = (status.succeeded, status.failed), (row.succeeded, row.failed)
+    if theirs is None:
+        state, is_news = "Running", status.succeeded > row.succeeded or status.failed > row.failed
+    else:
+        state = "Failed" if theirs.failed else "Complete"
+        is_news = not ours or ours.reason != theirs.reason or counts != our_counts
+    if not is_news or row.reported_status == (state, *counts):
+        return
+    row.reported_status = state, *counts
+    rule = f" ({theirs.reason})" if theirs and theirs.reason else ""
+    job.voice.decision(
+        job.ref,
+        "note-status",
+        state,
+        f"Its own status says {state}{rule}, {status.succeeded} succeeded, {status.failed} failed; "
+        f"the pods that podledger saw show {row.succeeded} succeeded, {row.failed} failed",
+        verdict=(theirs.reason or None) if theirs else None,
+        verdict_at_ms=(theirs.at_ms or None) if theirs else None,
+        succeeded=status.succeeded,
+        failed=status.failed,
+    )

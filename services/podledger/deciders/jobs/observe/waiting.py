@@ -52,7 +52,7 @@ REASONS = (_suspended, _backing_off, _index_backing_off, _refused, _pods_termina
 
 def explain_wait(job: Job) -> None:
     """Records the reason, and says so when it changes."""
-    old, new, over = job.row.wait, None, job.closed or job.row.verdict
+    old, new, over = job.row.wait, None, job.closed or job.row.verdict or job.status.finished
     for reason in () if over else REASONS:
         if new := reason(job):
             break
