@@ -148,10 +148,11 @@ class Engine:
         self.context.terms.kinds = event.kinds
         self._recorder.bury_unseen(event.kinds)
         following.phase = "live"
-        following.synced_at_ms = clock.ticked_ms = clock.now_ms
+        clock.ticked_ms = clock.now_ms
         for decider in self._in_order:
             decider.synced()
         self._epochs.report("Synced", "Every object has been listed")
+        following.synced_at_ms = clock.now_ms
 
     def _tick(self) -> None:
         context = self.context

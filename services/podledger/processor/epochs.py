@@ -63,6 +63,7 @@ class Epochs:
             message,
             read_only=self._context.terms.read_only,
             namespace=following.namespace,
+            first=following.synced_at_ms is None,
             jobs=len(facts.jobs.rows),
             pods=len(facts.pods.rows),
         )
