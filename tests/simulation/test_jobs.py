@@ -10,11 +10,12 @@ from podledger.deciders.jobs import job, roster
 from podledger.deciders.jobs.act import creation, status
 from podledger.deciders.jobs.observe import verdicts
 from tests.simulation import workloads as w
-from tests.simulation.checker import NEVER, Violation
+from tests.simulation.checker import Violation
 from tests.simulation.job_validation import has
 from tests.simulation.scenario import MOST_OUTSTANDING, Scenario
 from tests.simulation.server import START_MS, Invalid, uid_of
 from tests.simulation.shadow import shadow
+from tests.simulation.stories import NEVER
 from tests.simulation.weather import Calm
 from tests.simulation.world import World
 
