@@ -55,6 +55,7 @@ CREATE INDEX decisions_by_node ON decisions (node, at_ms) WHERE node IS NOT NULL
 -- A pod's start, place and end decisions, folded into one row.
 CREATE TABLE attempts (
     subject INTEGER NOT NULL, pod_uid TEXT NOT NULL,
+    told_ms INTEGER NOT NULL,             -- the time of the latest of them
     seen_ms INTEGER NOT NULL, placed_ms INTEGER, ended_ms INTEGER,  -- when each was decided
     outcome TEXT, gpu_hours REAL, finished_at_ms INTEGER, created_at_ms INTEGER,
     pod TEXT, node TEXT, rank INTEGER, role TEXT, gpus NUMERIC, started_at_ms INTEGER,

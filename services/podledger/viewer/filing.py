@@ -29,7 +29,8 @@ ADD_DECISIONS = "INSERT OR IGNORE INTO decisions VALUES {}"
 # A lost ledger tells of the same pods again, later: the first telling stands, if it knew the end.
 ADD_ATTEMPTS = f"""INSERT INTO attempts VALUES {{}} ON CONFLICT DO UPDATE SET
     seen_ms = min(seen_ms, excluded.seen_ms), placed_ms = ifnull(placed_ms, excluded.placed_ms),
-    ended_ms = excluded.ended_ms, trace = ifnull(excluded.trace, trace),
+    told_ms = max(told_ms, excluded.told_ms), ended_ms = excluded.ended_ms,
+    trace = ifnull(excluded.trace, trace),
     {", ".join(f"{name} = ifnull(excluded.{name}, {name})" for name in LATER_COLUMNS)}
     WHERE outcome IS NULL OR (outcome = 'Unknown' AND excluded.outcome != 'Unknown')"""
 END_UNDER_OLD_OWNER = """UPDATE attempts SET outcome = 'Adopted', ended_ms = ?1
@@ -133,7 +134,7 @@ def _decision_row(subject: int, decision: Decision) -> Row:
 def _attempt_row(subject: int, decision: Decision) -> Row:
     fact, at_ms, ended = decision.facts.get, decision.at_ms, decision.action == "end"
     return (
-        *(subject, fact("pod_uid") or "", at_ms, at_ms if fact("node") else None),
+        *(subject, fact("pod_uid") or "", at_ms, at_ms, at_ms if fact("node") else None),
         *((at_ms, decision.reason) if ended else (None, None)),
         *map(fact, ATTEMPT_FACTS),
         decision.trace,

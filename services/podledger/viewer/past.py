@@ -24,6 +24,7 @@ TOTALS = f"""SELECT count(*) AS total, count(*) FILTER (WHERE ended_ms IS NULL O
     AS active,
     {", ".join(f"count(*) FILTER (WHERE outcome = '{o}' AND {ENDED}) AS {o}" for o in OUTCOMES)},
     sum(gpu_hours) FILTER (WHERE {ENDED}) AS gpu_hours,
+    max({FINISHED_MS}) FILTER (WHERE {ENDED}) AS last_ms,
     count(*) FILTER (WHERE {ENDED} AND gpu_hours IS NULL AND gpus > 0) AS unmeasured
     FROM attempts WHERE {{}} AND seen_ms <= :at AND outcome IS NOT 'Adopted'"""
 FAMILY = "subject IN (SELECT :id UNION ALL SELECT id FROM subjects WHERE parent = :id)"
@@ -101,7 +102,8 @@ class Past:
     def totals(self, which_attempts: str, **arguments: object) -> Json:
         [row] = self.all(TOTALS.format(which_attempts), **arguments)
         counts = {name.lower(): row[name] for name in ("total", "active", *OUTCOMES)}
-        return {**counts, "gpuHours": row["gpu_hours"], "gpuHoursUnknownFor": row["unmeasured"]}
+        gpus = {"gpuHours": row["gpu_hours"], "gpuHoursUnknownFor": row["unmeasured"]}
+        return {**counts, **gpus, "lastEndedAt": moment(row["last_ms"])}
 
     def family_totals(self, subject: Subject) -> Json:
         """Of its own attempts and those of its Jobs. Trimmed ones still count for GPU-hours."""

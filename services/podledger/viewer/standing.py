@@ -37,7 +37,7 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
     if totals["active"]:
         return state("Running")
     lost_track = totals["unknown"] or facts_of(past.latest(subject.id, "jobs/count")).get("unknown")
-    return state("Unknown" if lost_track else "Inactive")
+    return {**state("Unknown" if lost_track else "Inactive"), "since": totals["lastEndedAt"]}
 
 
 def stated_end(past: Past, subject: Subject) -> Row | None:

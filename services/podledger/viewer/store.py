@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from podledger.viewer.afresh import close_the_untold, is_first_sync
 from podledger.viewer.file import FILE_NAME, explaining_errors, open_for_reading, open_for_writing
 from podledger.viewer.filing import Filing
 
@@ -44,14 +45,18 @@ class History:
         """Each call commits, so give it thousands at a time."""
         remaining = iter(decisions)
         while some := list(islice(remaining, MOST_IN_A_TRANSACTION)):
-            self.advance([(cluster, some)], {})
+            with self.transaction():
+                self._filing.file([(cluster, some)])
 
     def advance(
-        self, batches: Iterable[tuple[str, Iterable[Decision]]], positions: Mapping[str, Position]
+        self, batches: Sequence[tuple[str, Sequence[Decision]]], positions: Mapping[str, Position]
     ) -> None:
         """Store each cluster's decisions and how far the bus has been read, all or nothing."""
         with self.transaction():
             self._filing.file(batches)
+            for cluster, decisions in batches:
+                for sync in filter(is_first_sync, decisions):
+                    close_the_untold(self.database, cluster, sync)
             self.database.executemany(
                 "INSERT OR REPLACE INTO positions VALUES (?, ?, ?)",
                 [(partition, *position) for partition, position in positions.items()],

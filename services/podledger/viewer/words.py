@@ -42,7 +42,8 @@ def age(start: str | None) -> str | None:
 
 
 def _length(length_ms: int) -> str:
-    left_s, parts = max(length_ms, 0) // 1000, []
+    left_s = max(length_ms, 0) // 1000
+    parts: list[str] = []
     for unit, size_s in UNITS_S:
         number, left_s = divmod(left_s, size_s)
         if number or parts:
@@ -58,7 +59,9 @@ def hours(gpu_hours: float | None) -> str | None:
 
 def condition_name(change: Json) -> str:
     condition, status = change["condition"], change["status"]
-    plain = condition if status == "True" else f"{condition}={status or 'absent'}"
+    plain = condition if status == "True" else f"{condition}={status}"
+    if status is None:
+        return f"{condition} is no longer reported"
     return str(CONDITION_NAMES.get((condition, status), plain))
 
 

@@ -144,6 +144,8 @@ def describe_node_then(attempt: Json) -> list[str]:
 
 def describe_condition(change: Json, preposition: str) -> str:
     name = condition_name(change)
+    if change["status"] is None:
+        return f"{name} as of {change['since']}"
     because = (
         f" ({change['reason']})" if change["reason"] not in (name, change["condition"]) else ""
     )
@@ -176,7 +178,7 @@ def _outcome(attempt: Json) -> str:
     if outcome != "Failed":
         return outcome
     code, reason = attempt["exitCode"], attempt["exitReason"]
-    details = [code is not None and f"exit {code}", reason != "Error" and reason]
+    details = [None if code is None else f"exit {code}", None if reason == "Error" else reason]
     return ", ".join(filter(None, (outcome, *details)))
 
 

@@ -20,8 +20,9 @@ from podledger.viewer.words import count, listed
 WAVE_MS = 2 * 60_000
 MOST_TIES_NAMED = 3
 MOST_DISRUPTERS = 5
+OF_JOBS = ("Job", "CronJob", "JobSet")
 FAILED = "outcome IN ('Failed', 'Disrupted')"
-# A deletion is a failure if its Job counted it, or, for other owners, if failures came on its heels.
+# A deletion is a failure if its Job counted it, or, for other owners, if failures soon followed.
 COUNTED = """EXISTS (SELECT 1 FROM decisions INDEXED BY decisions_by_pod
     WHERE subject = attempts.subject AND pod = attempts.pod AND topic = 'jobs/note-failure')"""
 FAILURES = f"""FROM attempts WHERE {FAMILY} AND {ENDED} AND ({FAILED} OR outcome = 'Deleted' AND (
@@ -54,7 +55,7 @@ def _bounds(past: Past, subject: Subject) -> tuple[int, int] | None:
 
 def _wave(past: Past, subject: Subject, until_ms: int, from_ms: int) -> Json | None:
     """The earliest of the failures between two times, and those that tie with it."""
-    since_ms = until_ms + 1000 if subject.kind == "Job" else until_ms - WAVE_MS
+    since_ms = until_ms + 1000 if subject.kind in OF_JOBS else until_ms - WAVE_MS
     end_ms = until_ms + 999 - until_ms % 1000
     given = {"id": subject.id, "since": since_ms, "until": end_ms, "start": from_ms}
     within = f"{FAILURES} AND {FINISHED_MS} BETWEEN :start AND :until"
@@ -96,6 +97,8 @@ def _tell_wave(wave: Json) -> list[str]:
             f"({listed(names, wave['ties'])}). Kubernetes keeps whole seconds, so which came first "
             "is not known."
         )
+        if wave["attempt"]["outcome"] != "Failed":
+            lines[-1] += " This one is told as the likelier cause."
     return lines
 
 
@@ -104,9 +107,11 @@ def disruptions(past: Past, subject: Subject) -> list[Json]:
     causes = past.all(
         f"SELECT *, count(*) AS hit, min({FINISHED_MS}) AS first_ms FROM attempts "
         f"WHERE {FAMILY} AND {ENDED} AND (outcome = 'Disrupted' OR outcome = 'Deleted' AND "
-        f"{COUNTED}) GROUP BY outcome, disruption, disrupted_by, {FINISHED_MS} / 3600000 "
+        f"(:any_deletion OR {COUNTED})) "
+        f"GROUP BY outcome, disruption, disrupted_by, {FINISHED_MS} / 3600000 "
         f"ORDER BY first_ms DESC LIMIT {MOST_DISRUPTERS}",
         id=subject.id,
+        any_deletion=subject.kind not in OF_JOBS,
     )
     return [
         {"attempts": row["hit"], "first": attempts.with_its_node(past, subject.cluster, row)}
@@ -124,7 +129,7 @@ def tell_disruptions(causes: list[Json], story: Json) -> list[str]:
             lines += attempts.describe(first)
         if cause["attempts"] > 1:
             lines.append(f"{more} went the same way as {first['pod']} within the hour.")
-    return ["Latest disruptions", *lines] if lines else []
+    return ["Latest disruptions and deletions", *lines] if lines else []
 
 
 def restarts(past: Past, subject: Subject) -> Json | None:

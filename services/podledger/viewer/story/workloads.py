@@ -57,6 +57,8 @@ def status(past: Past, subject: Subject) -> Json:
 
 def tell_status(found: Json, story: Json) -> list[str]:
     sentences = [STATES.get(found["state"], "It is {state}.").format(**found)]
+    if found["state"] == "Inactive" and found["since"]:
+        sentences.append(f"The last ended at {found['since']}.")
     if story["deletedAt"] and found["state"] != "Deleted":
         sentences.append(f"It was deleted at {story['deletedAt']}.")
     if found["owner"]:
@@ -70,12 +72,16 @@ def tell_totals(totals: Json) -> str:
     outcomes = ("active", "succeeded", "failed", "disrupted", "deleted", "unknown")
     shares = [f"{totals[name]:,} {name}" for name in outcomes if totals[name]]
     text = "No attempt is on record."
-    if shares:
+    if len(shares) == 1:
+        only = next(name for name in outcomes if totals[name])
+        text = f"{count(totals['total'], 'attempt')}, {'all ' * (totals['total'] > 1)}{only}."
+    elif shares:
         text = f"{count(totals['total'], 'attempt')}: {listed(shares)}."
     if totals.get("trimmed"):
         text += f" {totals['trimmed']:,} earlier were trimmed."
     if totals["gpuHours"]:
-        text += f" Those that have ended took {hours(totals['gpuHours'])} GPU-hours."
+        text += f" {'Those that have ended' if totals['active'] else 'That'} took"
+        text += f" {hours(totals['gpuHours'])} GPU-hours."
     if totals["gpuHoursUnknownFor"]:
         text += f" GPU-hours are not known for {count(totals['gpuHoursUnknownFor'], 'attempt')}."
     return text
@@ -83,7 +89,9 @@ def tell_totals(totals: Json) -> str:
 
 def wait(past: Past, subject: Subject) -> Json | None:
     found = standing.current_wait(past, subject)
-    return found and {**decision_json(found), "until": moment(facts_of(found).get("until_ms"))}
+    if found is None:
+        return None
+    return {**decision_json(found), "until": moment(facts_of(found).get("until_ms"))}
 
 
 def tell_wait(found: Json, story: Json) -> list[str]:
@@ -92,7 +100,7 @@ def tell_wait(found: Json, story: Json) -> list[str]:
 
 def verdict(past: Past, subject: Subject) -> Json | None:
     found = past.earliest(subject.id, *standing.VERDICTS)
-    return found and decision_json(found)
+    return decision_json(found) if found else None
 
 
 def tell_verdict(found: Json, story: Json) -> list[str]:
