@@ -113,7 +113,8 @@ class Epoch:
         return str(response.body["metadata"]["uid"])
 
     async def _sync_and_follow(self, cluster_uid: str | None) -> None:
-        charge, kinds = self._charge, watched_kinds(self._charge.policy)
+        charge = self._charge
+        kinds = watched_kinds(charge.policy, charge.namespace)
         self._publisher.publish(
             SyncStarted(
                 policy=charge.policy,

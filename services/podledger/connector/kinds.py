@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from podledger.connector.access import Need
+from podledger.model import names
+from podledger.model.maintenance_policy import MaintenancePolicy
 from podledger.model.policy import Policy
 from podledger.model.views import TRAINING_KINDS, Ref
 
@@ -17,10 +19,15 @@ class Kind:
     resource: str
     namespaced: bool = True
     optional: bool = False  # it may be absent or forbidden, and then all else goes on without it
+    only: str | None = None  # the one name of interest
 
     @property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"fieldSelector": f"metadata.name={self.only}"} if self.only else {}
 
     def path(self, namespace: str | None) -> str:
         root = "/apis" if self.group else "/api"
@@ -30,7 +37,8 @@ class Kind:
     def needs(self, verbs: str, namespace: str | None, subresource: str = "") -> list[Need]:
         within = namespace if self.namespaced else None
         return [
-            Need(verb, self.group, self.resource, subresource, within) for verb in verbs.split()
+            Need(verb, self.group, self.resource, subresource, within, self.only)
+            for verb in verbs.split()
         ]
 
 
@@ -41,26 +49,56 @@ NODE = Kind("Node", "", "v1", "nodes", namespaced=False, optional=True)
 TRAINING = [
     Kind(name, "kubeflow.org", "v1", f"{name.lower()}s", optional=True) for name in TRAINING_KINDS
 ]
-KINDS = {kind.name: kind for kind in (JOB, POD, NODE, *TRAINING)}
+_MAINTENANCE_API = names.MAINTENANCE_GROUP, names.MAINTENANCE_VERSION
+REQUEST = Kind("NodeMaintenance", *_MAINTENANCE_API, "nodemaintenances", optional=True)
+CONFIG = Kind(
+    "MaintenanceOperatorConfig", *_MAINTENANCE_API, "maintenanceoperatorconfigs", optional=True
+)
+MAINTENANCE = [
+    REQUEST,
+    CONFIG,
+    Kind("DaemonSet", "apps", "v1", "daemonsets"),
+    Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", optional=True),
+    Kind("Lease", "coordination.k8s.io", "v1", "leases", optional=True, only=names.OPERATOR_LEASE),
+]
+KINDS = {kind.name: kind for kind in (JOB, POD, NODE, *TRAINING, *MAINTENANCE)}
 
 
 def path_of(ref: Ref) -> str:
     return f"{KINDS[ref.kind].path(ref.namespace)}/{ref.name}"
 
 
-def watched_kinds(policy: Policy) -> list[Kind]:
-    return [JOB, POD, NODE, *(TRAINING if policy.kubeflow.mode != "off" else ())]
+def watched_kinds(policy: Policy, namespace: str | None) -> list[Kind]:
+    kinds = [JOB, POD, *(TRAINING if policy.kubeflow.mode != "off" else ())]
+    if namespace:
+        # With one namespace's requests in view, the cordons of all others would seem stray.
+        return [*kinds, NODE]
+    if policy.maintenance.enabled:
+        return [*kinds, replace(NODE, optional=False), *MAINTENANCE]
+    return [*kinds, NODE, REQUEST]
 
 
 def needs_for(policy: Policy, namespace: str | None) -> list[Need]:
     """What a writing connector must be allowed, besides its Lease."""
-    required = [kind for kind in watched_kinds(policy) if not kind.optional]
+    required = [kind for kind in watched_kinds(policy, namespace) if not kind.optional]
     return [
         *(need for kind in required for need in kind.needs("list watch", namespace)),
         *JOB.needs("get", namespace),
         *JOB.needs("patch", namespace, "status"),
         *POD.needs("get create patch delete", namespace),
         *EVENT.needs("create", namespace),
+        *(_maintenance_needs(policy.maintenance) if policy.maintenance.enabled else ()),
+    ]
+
+
+def _maintenance_needs(policy: MaintenancePolicy) -> list[Need]:
+    return [
+        *(need for kind in MAINTENANCE for need in kind.needs("list watch", None)),
+        *NODE.needs("get patch", None),
+        *POD.needs("create", None, "eviction"),
+        *REQUEST.needs("get patch delete", None),
+        *REQUEST.needs("patch", None, "status"),
+        *CONFIG.needs("create patch" if policy.halt_after else "", policy.namespace),
     ]
 
 

@@ -82,15 +82,15 @@ class OptionalKinds:
     async def _read(self, kind: Kind) -> tuple[tuple[View, ...], Watch]:
         path, version = kind.path(self._namespace), ""
         views = []
-        async for page in list_pages(self._client, path, timeout_s=ANSWER_S):
+        async for page in list_pages(self._client, path, kind.query, timeout_s=ANSWER_S):
             views += [view for raw in page.items if (view := self._watcher.read(kind.name, raw))]
             version = page.version
         # RBAC may allow the list but not the watch. A new CRD's 429 will pass.
         with suppress(Unreachable):
             query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": "1"}
-            async with self._client.stream(path, query, timeout_s=1):
+            async with self._client.stream(path, query | kind.query, timeout_s=1):
                 pass
-        return tuple(views), Watch(self._client, path, version, gives_up_on=LASTING)
+        return tuple(views), Watch(self._client, path, version, kind.query, gives_up_on=LASTING)
 
     async def _until_available(self, kind: Kind) -> None:
         pause_s = POLL_S

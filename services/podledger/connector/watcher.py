@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import orjson
 import structlog
@@ -62,6 +62,11 @@ class Watcher:
             self._publisher.publish(Seen(view=view))
             if count % PAGE_SIZE == 0:
                 await self._publisher.drained()
+
+    def take_early(self, kind: Kind, listed: Iterable[Json]) -> None:
+        """Objects read live, ahead of the watch."""
+        for raw in listed:
+            self._take_change(kind, "MODIFIED", raw)
 
     def read(self, kind: str, raw: Json) -> View | None:
         try:

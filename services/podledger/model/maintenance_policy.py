@@ -92,7 +92,7 @@ class Rate(Section):
 
 class MaintenancePolicy(Section):
     enabled: bool = False
-    """Serve NodeMaintenance requests. Turned off, podledger only cleans up after those it started."""
+    """Serve NodeMaintenance requests. When off, podledger only cleans up after its own."""
     namespace: str = Field("podledger", pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")
     """Where the MaintenanceOperatorConfig named `default` is."""
     starve_after: Span = timedelta(days=1)

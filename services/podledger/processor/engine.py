@@ -17,6 +17,7 @@ from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.tables import Changes
 from podledger.deciders.jobs.decider import JobsDecider
 from podledger.deciders.kubeflow.decider import KubeflowDecider
+from podledger.deciders.maintenance.decider import MaintenanceDecider
 from podledger.deciders.shadow.decider import ShadowDecider
 from podledger.model.commands import LONGEST_SEND_MS, Command, Message, Wake
 from podledger.model.decisions import Decision
@@ -32,6 +33,7 @@ DECIDERS: tuple[type[Decider], ...] = (
     ShadowDecider,
     FindingsDecider,
     KubeflowDecider,
+    MaintenanceDecider,
 )
 RESULT_PATIENCE_MS = LONGEST_SEND_MS + 5000
 HEADER_KEY = "self"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from podledger.connector.actions import jobs, kubeflow, pods
+from podledger.connector.actions import jobs, kubeflow, nodes, pods, requests
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kube.client import Unreachable
 from podledger.model.convert import MalformedObject
@@ -17,6 +17,16 @@ ACTIONS: dict[str, Callable[[Sender, Any], Awaitable[Result]]] = {
     "write_job_status": jobs.write_status,
     "read_job": jobs.read,
     "suspend_training_job": kubeflow.suspend,
+    "write_request_status": requests.write_status,
+    "edit_request": requests.edit,
+    "record_initial_state": requests.record_initial_state,
+    "delete_request": requests.delete,
+    "mark_halted": requests.mark_halted,
+    "cordon": nodes.cordon,
+    "uncordon": nodes.uncordon,
+    "set_pending_taint": nodes.set_pending_taint,
+    "list_pods": nodes.list_pods,
+    "evict_pod": nodes.evict,
 }
 
 

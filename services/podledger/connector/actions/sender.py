@@ -34,7 +34,13 @@ class Sender:
     traceparent: str | None = None  # for the next request
 
     async def send(
-        self, method: str, path: str, body: object = None, content_type: str = JSON
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        content_type: str = JSON,
+        *,
+        waits_out_429: bool = True,
     ) -> Response:
         try:
             response = await self.client.request(
@@ -44,6 +50,7 @@ class Sender:
                 content_type=content_type,
                 timeout_s=LONGEST_SEND_MS / 1000,
                 guard=self.guard,
+                waits_out_429=waits_out_429,
                 traceparent=self.traceparent,
             )
         except Unreachable as error:

@@ -77,6 +77,7 @@ class _Call:
     guard: Callable[[], None] | None = None
     traceparent: str | None = None
     is_stream: bool = False
+    waits_out_429: bool = True
     sent_at_ms: float | None = None  # None while the server cannot have acted
     deadline_ms: float = 0
 
@@ -148,6 +149,7 @@ class Client:
         guard: Callable[[], None] | None = None,
         urgent: bool = False,
         traceparent: str | None = None,
+        waits_out_429: bool = True,
     ) -> Response:
         """Returns whatever the server answers, or raises `Unreachable`.
 
@@ -158,6 +160,7 @@ class Client:
             raise Failure(f"{method} {path} was not sent: podledger is read-only")
         data = None if body is None else orjson.dumps(body)
         call = _Call(method, path, params or {}, timeout_s, data, content_type, guard, traceparent)
+        call.waits_out_429 = waits_out_429
         call.deadline_ms = steady_ms() + timeout_s * 1000
         try:
             async with asyncio.timeout(timeout_s), nullcontext() if urgent else self._slots:
@@ -199,7 +202,7 @@ class Client:
             await answer.read()
             if answer.status == 429:
                 wait_s = _retry_after_s(answer)
-                if steady_ms() + wait_s * 1000 >= call.deadline_ms:
+                if not call.waits_out_429 or steady_ms() + wait_s * 1000 >= call.deadline_ms:
                     return answer
                 await asyncio.sleep(wait_s)
             elif has_reloaded or not await self._credentials.replace(proof):

@@ -18,6 +18,9 @@ class Groups:
     def __getitem__(self, key: Hashable) -> set[str]:
         return self._members.get(key) or set()
 
+    def everyone(self) -> set[str]:
+        return set().union(*self._members.values())
+
     def add(self, key: Hashable, uid: str) -> None:
         self._members.setdefault(key, set()).add(uid)
 

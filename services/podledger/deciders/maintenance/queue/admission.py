@@ -1,0 +1,141 @@
+"""The scheduling pass: gives out slots, then tells the rest why they wait."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sortedcontainers import SortedSet
+
+from podledger.deciders.maintenance.queue.gates import next_start_ms, shut_gate, window_opening
+from podledger.deciders.maintenance.queue.holds import hold_on
+from podledger.deciders.maintenance.queue.ranking import Ranking
+from podledger.deciders.maintenance.request import Request
+from podledger.deciders.maintenance.rows import Admission, Wait
+from podledger.deciders.maintenance.site import Site
+from podledger.model.durations import to_ms
+from podledger.model.times import format_time
+
+QUEUE_TIMER, SWEEP_TIMER = "queue", "sweep"
+# When a lane's reason changes, its requests are told so many at a time: each costs a write.
+SWEEP_STEP, SWEEP_EVERY_MS = 100, 1000
+WOULD_START = Wait("WouldStart", "podledger would start this request now, were it not read-only")
+
+
+class Admitter:
+    def __init__(self, site: Site, ranking: Ranking) -> None:
+        self._site, self._ranking, self._lanes = site, ranking, ranking.lanes
+        self._untold: SortedSet[tuple[int, str]] = SortedSet()  # oldest first
+        self._pretended = {
+            uid for uid, each in site.requests.items() if site.read_only and each.row.admission
+        }
+
+    def run_pass(self, review_touched: Callable[[], None]) -> None:
+        """`review_touched` takes the requests on a node that became busy out of their lanes."""
+        site = self._site
+        site.state.passed_at_ms = site.now_ms
+        self._stop_pretending()
+        review_touched()
+        self._ranking.rank_requestors()
+        # Taken now, since the picks themselves change them.
+        requestor_points: dict[str, dict[str, int]] = {}
+        while request := self._pick():
+            name = request.view.requestor
+            points = requestor_points.setdefault(name, self._ranking.points_of(name))
+            self._admit(request, request.row.points | points)
+            review_touched()
+        self._ranking.report_requestors()
+        self.find_reasons()
+        self._set_timer()
+
+    def find_reasons(self) -> None:
+        for key, lane in self._lanes.lanes.items():
+            wait = shut_gate(self._site, key)
+            if wait != lane.wait:
+                lane.wait = wait
+                for entry in lane:
+                    is_told = self._site.requests[entry.uid].row.wait == wait
+                    key_in_sweep = entry.created_at_ms, entry.uid
+                    (self._untold.discard if is_told else self._untold.add)(key_in_sweep)
+
+    def tell(self, request: Request) -> None:
+        """Gives a queued request its lane's reason."""
+        self.forget(request)
+        if place := self._lanes.places.get(request.ref.uid):
+            self._site.set_wait(request, self._lanes.lanes[place[0]].wait)
+
+    def forget(self, request: Request) -> None:
+        self._untold.discard((request.view.created_at_ms, request.ref.uid))
+
+    def sweep(self) -> list[str]:
+        """Returns the next few requests whose reason is out of date."""
+        site, due = self._site, []
+        if self._untold and site.state.swept_at_ms + SWEEP_EVERY_MS <= site.now_ms:
+            if len(self._untold) > SWEEP_STEP // 10:  # a short queue is always told at once
+                site.state.swept_at_ms = site.now_ms
+                site.save_state()
+            due = [self._untold.pop(0)[1] for _ in range(min(SWEEP_STEP, len(self._untold)))]
+        next_at_ms = site.state.swept_at_ms + SWEEP_EVERY_MS
+        site.voice.wake(SWEEP_TIMER, next_at_ms if self._untold else None)
+        return due
+
+    def _pick(self) -> Request | None:
+        lanes = self._lanes.lanes
+        heads = [lane.heads[0] for key, lane in lanes.items() if not shut_gate(self._site, key)]
+        return self._site.requests[min(heads).uid] if heads else None
+
+    def _admit(self, request: Request, points: dict[str, int]) -> None:
+        site, state, row = self._site, self._site.state, request.row
+        row.admission, row.queued = Admission(site.now_ms), False
+        row.surveyed = row.uncordoned = False
+        site.save(request)
+        site.count_slot(request)
+        self._ranking.file(request)
+        if site.read_only:
+            self._pretended.add(request.ref.uid)
+            site.set_wait(request, WOULD_START)
+            return
+        message = f"Start on {request.view.node}, with {sum(points.values()):,} points"
+        site.voice.decision(request.ref, "admit", "BestRanked", message, **points)
+        row.wait, state.last_move_ms = None, site.now_ms
+        if site.policy.rate.starts:
+            oldest_ms = site.now_ms - to_ms(site.policy.rate.per)
+            state.starts_ms = [*(at for at in state.starts_ms if at > oldest_ms), site.now_ms]
+        self._ranking.note_interruption(request.view.node)
+
+    def _stop_pretending(self) -> None:
+        """Read-only, a slot is given only until the next pass: nothing will come of it."""
+        for uid in sorted(self._pretended):
+            if request := self._site.requests.get(uid):
+                request.row.admission = None
+                self._site.count_slot(request)
+        self._pretended.clear()
+
+    def _set_timer(self) -> None:
+        site, state = self._site, self._site.state
+        opening = window_opening(site) if self._lanes.lanes else None
+        start_ms = next_start_ms(site) if self._lanes.lanes else 0
+        paced_ms = start_ms if start_ms > site.now_ms else None
+        if paced_ms and paced_ms != state.next_start_ms:
+            message = f"The rate and the pause allow the next start at {format_time(paced_ms)}"
+            site.voice.decision(site.config_ref, "wait", "Paced", message, until_ms=paced_ms)
+        state.next_start_ms = paced_ms
+        wakes = (paced_ms, opening and opening.until_ms)
+        site.voice.wake(QUEUE_TIMER, min(filter(None, wakes), default=None))
+
+
+def settle_admission(site: Site, request: Request) -> None:
+    """Takes back the slot of a request that did not become Scheduled, and no longer can."""
+    row = request.row
+    admission = row.admission
+    if admission is None or row.sent or site.read_only:
+        return
+    if admission.sent_version is not None:
+        is_void = request.view.version != admission.sent_version
+    else:
+        is_void = not site.acting or hold_on(site, request) is not None
+    if not is_void:
+        return
+    row.admission = None
+    if admission.at_ms in site.state.starts_ms:
+        site.state.starts_ms.remove(admission.at_ms)
+    site.count_slot(request)

@@ -1,0 +1,1 @@
+"""The phases of a started request, and the writes behind them."""
