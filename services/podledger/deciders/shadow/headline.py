@@ -26,8 +26,10 @@ def headline(jobs: int, differences: Mapping[str | None, int]) -> str:
         (differences.get(BATCHING, 0), "from stock's batching"),
     )
     for count, cause in shares:
-        if count:
-            parts.append(f"{count:,}{' of them' * (len(parts) == 2 and total > 1)} {cause}")
+        if count == total == 1:
+            parts.append(cause)
+        elif count:
+            parts.append(f"{count:,}{' of them' * (len(parts) == 2)} {cause}")
     return ", ".join(parts)
 
 
