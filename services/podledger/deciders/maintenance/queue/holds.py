@@ -34,7 +34,9 @@ def _node_busy(site: Site, request: Request) -> Wait | None:
 
 def protected(site: Site, request: Request) -> Wait | None:
     pod = site.occupancy.protected_on(request.view.node)
-    return pod and Wait("Protected", f"Waiting for protected pod {describe_pod(pod)} to end")
+    if pod is None:
+        return None
+    return Wait("Protected", f"Waiting for protected pod {describe_pod(pod)} to end")
 
 
 def _resting(site: Site, request: Request) -> Wait | None:
