@@ -251,7 +251,7 @@ async def test_a_wrong_namespace_is_not_an_empty_one(scene, name):
 
 async def test_the_kubectl_recipe_in_the_manual(scene, api, namespace):
     page = (Path(__file__).parents[2] / "docs/leaving.md").read_text()
-    recipe = page.partition("## With kubectl alone")[2]
+    recipe = page.partition("## With kubectl alone")[2].partition("### Nodes")[0]
     listing, repoint, free, replace = re.findall(r"```sh\n(.*?)```", recipe, re.DOTALL)
     await scene.pod("held", await scene.job("ours"), finalizers=[OTHER])
     await scene.pod("foreign", await scene.job("other", managedBy="example.com/other"))
