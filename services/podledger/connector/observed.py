@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import structlog
 
 from podledger.connector.actions import perform
 from podledger.connector.actions.sender import NotSent, Sender
-from podledger.connector.kube.client import JSON, Response, Unreachable
+from podledger.connector.kube.client import Response, Unreachable
 from podledger.model.commands import COMMAND_LIFE_MS
 from podledger.model.decisions import Fact
 from podledger.model.events import Result
@@ -36,16 +37,14 @@ class ObservedSender(Sender):
             tracer.report(self._command_span(self.span, parent, began_ns, result))
         return result
 
-    async def send(
-        self, method: str, path: str, body: object = None, content_type: str = JSON
-    ) -> Response:
+    async def send(self, method: str, path: str, *rest: Any, **options: Any) -> Response:
         if active.meters and not self.has_reacted:
             self.has_reacted = True
             caused_at_ms = self.command.deadline_ms - COMMAND_LIFE_MS
             took_ms = self.client.clock.now_ms() - caused_at_ms
             active.meters.time_reaction(self.cluster, self.command, took_ms)
         if not (self.span and (tracer := active.tracer)):
-            return await super().send(method, path, body, content_type)
+            return await super().send(method, path, *rest, **options)
         attributes: dict[str, Fact] = {"http.request.method": method, "url.path": path}
         span = Span(
             name=method,
@@ -58,7 +57,7 @@ class ObservedSender(Sender):
         )
         self.traceparent = span.id.traceparent
         try:
-            response = await super().send(method, path, body, content_type)
+            response = await super().send(method, path, *rest, **options)
         except (Unreachable, NotSent) as error:
             span.error = type(error).__name__
             raise
