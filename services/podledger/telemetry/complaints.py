@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import re
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ class Complaints(logging.Handler):
 
     def __init__(self, say: Callable[[str], object]) -> None:
         super().__init__(logging.WARNING)
+        self.heard_at_s = -math.inf
         self._say = say
         self._said_at_s: dict[tuple[str, int], float] = {}  # by the line that logs it
 
@@ -27,6 +29,7 @@ class Complaints(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         place, now_s = (record.pathname, record.lineno), time.monotonic()
+        self.heard_at_s = now_s
         if now_s - self._said_at_s.get(place, -QUIET_S) >= QUIET_S:
             self._said_at_s[place] = now_s
             self._say(_words(record))

@@ -12,7 +12,8 @@ import structlog
 from podledger.telemetry import active, wishes
 from podledger.telemetry.complaints import Complaints
 
-LAST_SEND_S = 1.0
+LAST_SEND_S, LAST_SEND_IN_TROUBLE_S = 1.0, 0.1
+TROUBLE_LASTS_S = 60
 log = structlog.get_logger()
 
 
@@ -21,9 +22,10 @@ def telemetry(*, is_scraped: bool) -> Iterator[None]:
     """Sets what `active` holds, for as long as it lasts."""
     is_traced, is_pushed = bool(wishes.exporters("traces")), "otlp" in wishes.exporters("metrics")
     closers: list[Callable[[], object]] = []
+    complaints = Complaints(lambda why: log.warning("OpenTelemetry has trouble", why=why))
     try:
         if is_traced or is_pushed or is_scraped:
-            Complaints(lambda why: log.warning("OpenTelemetry has trouble", why=why)).install()
+            complaints.install()
         if is_traced:
             closers.append(_start_tracer())
         if is_pushed or is_scraped:
@@ -31,7 +33,8 @@ def telemetry(*, is_scraped: bool) -> Iterator[None]:
         yield
     finally:
         active.tracer = active.meters = None
-        _close_in_time(closers)
+        is_troubled = time.monotonic() - complaints.heard_at_s < TROUBLE_LASTS_S
+        _close_within(LAST_SEND_IN_TROUBLE_S if is_troubled else LAST_SEND_S, closers)
 
 
 def _start_tracer() -> Callable[[], object]:
@@ -52,11 +55,11 @@ def _start_meters(is_scraped: bool, is_pushed: bool) -> Callable[[], object]:
     return meters.close
 
 
-def _close_in_time(closers: list[Callable[[], object]]) -> None:
+def _close_within(limit_s: float, closers: list[Callable[[], object]]) -> None:
     """The SDK would wait half a minute for a collector that does not answer."""
     threads = [threading.Thread(target=close, daemon=True) for close in closers]
     for thread in threads:
         thread.start()
-    deadline_s = time.monotonic() + LAST_SEND_S
+    deadline_s = time.monotonic() + limit_s
     for thread in threads:
         thread.join(max(0, deadline_s - time.monotonic()))

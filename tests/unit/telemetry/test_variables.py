@@ -19,6 +19,7 @@ ENDPOINT = {"EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1"}  # only where nothin
 @pytest.fixture
 def given(monkeypatch):
     monkeypatch.setattr(lifetime, "LAST_SEND_S", 60)
+    monkeypatch.setattr(lifetime, "LAST_SEND_IN_TROUBLE_S", 60)
 
     def set_variables(**variables):
         for name, value in variables.items():
