@@ -54,7 +54,8 @@ async def _run(plan: Plan, folder: StateFolder) -> None:
     readiness = Readiness()
     # The port comes first: one that is taken stops us at once, and a slow bus fails no probe.
     async with _listen(plan, folder, readiness), _open_bus(plan, folder) as bus, Tasks() as tasks:
-        processor = Processor() if "processor" in plan.roles else None
+        partitions = plan.clusters if plan.kafka is None else ()
+        processor = Processor(only=partitions) if "processor" in plan.roles else None
         connectors = _connectors(plan, folder, bus)
         _add_gauges(processor, connectors)
         readiness.processor, readiness.connectors, readiness.has_bus = processor, connectors, True

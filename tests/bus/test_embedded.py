@@ -66,6 +66,10 @@ def overwrite(path, keep):
         (lambda path: overwrite(path, 0), "is corrupt.*move it away"),
         (lambda path: overwrite(path, 4096), "is corrupt.*move it away"),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "is corrupt.*move it away"),
+        (
+            lambda path: path.write_bytes(path.read_bytes().replace(b"CREATE ", b"CRE\xffTE ")),
+            "is corrupt.*move it away",
+        ),
         (lambda path: run_sql(path, "PRAGMA user_version = 99"), "has format 99"),
         (lambda path: path.unlink() or run_sql(path, "CREATE TABLE t (c)"), "not a podledger"),
     ],

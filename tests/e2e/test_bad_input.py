@@ -4,10 +4,13 @@ import os
 import resource
 import signal
 import subprocess
+from contextlib import closing
 from importlib.metadata import version
 
 import pytest
 
+from podledger.bus.embedded.ledger import Ledger
+from podledger.bus.interface import Output, RowKey
 from podledger.testing.processes import free_port
 from tests.e2e.controller import PODLEDGER
 from tests.unit.kube.support import write_kubeconfig
@@ -86,3 +89,15 @@ def test_ctrl_c_is_met_quietly():
         process.send_signal(signal.SIGINT)
 
         assert (process.communicate()[1], process.returncode) == (b"", 130)
+
+
+def test_a_corrupt_row_of_the_only_cluster_ends_the_run(podledger, tmp_path):
+    (tmp_path / "state").mkdir()
+    with closing(Ledger(tmp_path / "state" / "ledger.db", read_only=False)) as ledger:
+        ledger.commit("test", -1, Output(rows={RowKey("test", "cluster", "self"): b"scribble"}))
+
+    ended = podledger(*RUN)
+
+    assert ended.returncode == 1
+    assert "row cluster/self cannot be read" in ended.stderr.splitlines()[-1]
+    assert "move ledger.db away" in ended.stderr.splitlines()[-1]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Collection
 from typing import Protocol
 
 import structlog
 
 from podledger.bus.interface import Partition
+from podledger.errors import Failure
 from podledger.model.records import UnknownFormat
 from podledger.processor.fleet import Fleet, Folded, encode_output
 from podledger.telemetry import active
@@ -32,7 +34,9 @@ class Observer(Protocol):
 
 
 class Processor:
-    def __init__(self) -> None:
+    def __init__(self, only: Collection[str] = ()) -> None:
+        """`only` names all the partitions that this process is for, if that is known."""
+        self._only = frozenset(only)
         self.observer: Observer | None = None
         self.restoring: set[str] = set()
         self.halted: dict[str, str] = {}  # why, by partition
@@ -76,6 +80,9 @@ class Processor:
     async def _halt(self, partition: str, why: str) -> None:
         """The position stays before the record, for a podledger that can read it."""
         self.halted[partition] = why
+        if self._only and self._only <= self.halted.keys():
+            # Staying would only keep the Lease from a standby.
+            raise Failure(f"{why}. If the ledger is corrupt, move ledger.db away and restart")
         while True:
             log.error("stopped until the record can be read", partition=partition, why=why)
             await asyncio.sleep(COMPLAIN_EVERY_S)

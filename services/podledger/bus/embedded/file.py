@@ -115,6 +115,8 @@ def explaining_errors(path: Path) -> Iterator[None]:
         raise
     except sqlite3.Error as error:
         raise Failure(f"the ledger {path} {_trouble(error)}") from error
+    except UnicodeDecodeError as error:  # of SQLite's own message, which quotes the damage
+        raise Failure(f"the ledger {path} is corrupt: {START_AFRESH}") from error
     except OSError as error:
         raise Failure(f"the ledger {path} cannot be opened: {error.strerror}") from error
 
@@ -133,4 +135,4 @@ def _trouble(error: sqlite3.Error) -> str:
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
             return f"cannot be opened ({error}): check that it is a file, and its permissions"
         case _:
-            return f"is corrupt ({error}): {START_AFRESH}"
+            return f"is corrupt ({str(error)[:80]}): {START_AFRESH}"
