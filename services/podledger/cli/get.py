@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 def get(
     resource: Annotated[
         str,
-        typer.Argument(metavar="RESOURCE", help="jobs, workloads, nodes, clusters or differences."),
+        typer.Argument(
+            metavar="RESOURCE", help="jobs, workloads, maintenance, nodes, clusters or differences."
+        ),
     ],
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this one.")] = None,
     namespace: asking.Namespace = None,

@@ -17,6 +17,9 @@ LISTED = """SELECT id FROM subjects WHERE cluster = :cluster AND first_ms < :at
 CLOSE_JOBS = f"""UPDATE subjects SET gone_ms = :at WHERE id IN ({LISTED}) AND kind = 'Job'
     AND gone_ms IS NULL AND NOT EXISTS (SELECT 1 FROM decisions
         WHERE subject = subjects.id AND topic = 'jobs/track' AND at_ms >= :at)"""
+CLOSE_REQUESTS = """UPDATE subjects SET gone_ms = :at WHERE cluster = :cluster AND first_ms < :at
+    AND kind = 'NodeMaintenance' AND gone_ms IS NULL AND NOT EXISTS (SELECT 1 FROM decisions
+        WHERE subject = subjects.id AND topic = 'maintenance/enter' AND at_ms >= :at)"""
 CLOSE_ATTEMPTS = f"""UPDATE attempts SET outcome = 'Unknown', ended_ms = :at
     WHERE subject IN ({LISTED}) AND outcome IS NULL AND told_ms < :at"""
 CLEAR_CONDITIONS = """INSERT OR IGNORE INTO decisions
@@ -24,7 +27,8 @@ CLEAR_CONDITIONS = """INSERT OR IGNORE INTO decisions
     SELECT subject, topic, :at, id, :at, 'NoLongerReported', 'A new sync did not report it',
         json_object('condition', condition)
     FROM (SELECT subject, topic, decisions.id, max(at_ms) AS last_ms,
-            json_extract(facts, '$.condition') AS condition, json_extract(facts, '$.status') AS status
+            json_extract(facts, '$.condition') AS condition,
+            json_extract(facts, '$.status') AS status
         FROM subjects CROSS JOIN decisions WHERE kind = 'Node' AND cluster = :cluster
             AND gone_ms IS NULL AND subject = subjects.id AND topic = 'attempts/node-condition'
         GROUP BY subject, condition)
@@ -40,5 +44,5 @@ def is_first_sync(decision: Decision) -> bool:
 def close_the_untold(database: sqlite3.Connection, cluster: str, sync: Decision) -> None:
     """The decisions of that sync must have been filed."""
     given = {"cluster": cluster, "at": sync.at_ms, "namespace": sync.facts.get("namespace")}
-    for statement in (CLOSE_JOBS, CLOSE_ATTEMPTS, CLEAR_CONDITIONS):
+    for statement in (CLOSE_JOBS, CLOSE_REQUESTS, CLOSE_ATTEMPTS, CLEAR_CONDITIONS):
         database.execute(statement, given)

@@ -28,6 +28,11 @@ def list_page(
 ) -> Json:
     """`after` is the `continue` of the page before."""
     scope = scope.checked()._replace(namespace=scope.namespace if resource.namespaced else None)
+    if resource.arrange:
+        whole = resource.arrange(past, scope)
+        if scope.name and not whole["items"]:
+            raise _not_found(past, resource, scope)
+        return _part_of(whole, limit, after)
     where, arguments = scope.condition(), scope.arguments()
     if after:
         where += f" AND ({ORDER}) > (:k0, :k1, :k2, :k3)"
@@ -46,6 +51,15 @@ def list_page(
     if resource.summarise and not after:
         page["summary"] = resource.summarise(past, scope.condition(), scope.arguments())
     return page
+
+
+def _part_of(whole: Json, limit: int | None, after: str | None) -> Json:
+    """Such an order changes as time passes, so a page can only go by position."""
+    start = _read_token(after)[-1] if after else 0
+    assert isinstance(start, int)
+    end = len(whole["items"]) if limit is None else start + limit
+    token = _token(["", "", "", end]) if end < len(whole["items"]) else None
+    return ({} if after else whole) | {"items": whole["items"][start:end], "continue": token}
 
 
 def _not_found(past: Past, resource: Resource, scope: Scope) -> NotFound:

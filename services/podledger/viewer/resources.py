@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from podledger.deciders.shadow.headline import headline
-from podledger.viewer import standing
+from podledger.viewer import maintenance, standing
 from podledger.viewer.past import Json, Past, Row, facts_of, identity_json, moment
+from podledger.viewer.questions import Scope
 from podledger.viewer.words import age, condition_name, hours, reference
 
 KEYS = "SELECT cluster, namespace, name, id FROM subjects"
@@ -27,6 +28,8 @@ class Resource(NamedTuple):
     namespaced: bool = True
     # Given a condition on the cluster, namespace and name, and that condition's arguments.
     summarise: Callable[[Past, str, Json], Json] | None = None
+    # For items that have an order of their own: all of them, and any summary.
+    arrange: Callable[[Past, Scope], Json] | None = None
 
 
 def _workload(past: Past, key: Row) -> Json:
@@ -176,6 +179,13 @@ RESOURCES = (
             "LAST FAILURE": lambda node: node["lastFailureAt"],
         },
         namespaced=False,
+    ),
+    Resource(
+        ("maintenance", "nodemaintenance", "nodemaintenances"),
+        maintenance.KEYS,
+        lambda past, key: maintenance.describe(past, past.subject(key["id"])),
+        maintenance.COLUMNS,
+        arrange=maintenance.listing,
     ),
     Resource(
         ("clusters", "cluster"),

@@ -28,7 +28,7 @@ from podledger.viewer.trimming import trim_step
 GATHER_S = 0.25
 STEP_BYTES = 256 * 1024  # of records in one transaction, unless one alone is larger
 MOST_GATHERED_BYTES = 4 * 1024 * 1024
-TRIM_EVERY_S = 60.0
+SHORTEST_TRIM_REST_S, LONGEST_TRIM_REST_S = 1.0, 10.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 1.0, 60.0
 Answer = TypeVar("Answer")
 log = structlog.get_logger()
@@ -80,6 +80,7 @@ class _Follower:
             async with Tasks() as tasks:
                 tasks.start(self._gather())
                 tasks.start(self._write())
+                tasks.start(self._trim())
                 await tasks.until_failure()
         finally:
             self._thread.shutdown()  # waits for one bounded step at most
@@ -123,14 +124,8 @@ class _Follower:
                     await self._has_room.wait()
 
     async def _write(self) -> None:
-        idle_s = min(TRIM_EVERY_S, max(self._limits.retention.total_seconds(), GATHER_S))
         while True:
-            await self._trim()
-            try:
-                async with asyncio.timeout(idle_s):
-                    await self._has_entries.wait()
-            except TimeoutError:
-                continue
+            await self._has_entries.wait()
             if self._gathered_bytes < MOST_GATHERED_BYTES:
                 await asyncio.sleep(GATHER_S)
             entries, self._gathered, self._gathered_bytes = self._gathered, [], 0
@@ -141,9 +136,13 @@ class _Follower:
 
     async def _trim(self) -> None:
         limits = to_ms(self._limits.retention), int(self._limits.max_size)
-        now_ms = time.time_ns() // 1_000_000
-        while await self._call(trim_step, self._history, now_ms, *limits):
-            pass
+        while True:
+            now_ms, began_s = time.time_ns() // 1_000_000, time.monotonic()
+            while await self._call(trim_step, self._history, now_ms, *limits):
+                pass
+            # If what must stay is over the limit, every pass is a long one and frees nothing.
+            rest_s = 3 * (time.monotonic() - began_s)
+            await asyncio.sleep(min(max(rest_s, SHORTEST_TRIM_REST_S), LONGEST_TRIM_REST_S))
 
     def _store(self, entries: list[Entry]) -> None:
         last = {entry.partition: entry for entry in entries}

@@ -20,6 +20,7 @@ SETTINGS = load_settings(None, ["history.retention=3650d", "history.max_size=1Gi
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(role, "GATHER_S", 0.01)
+    monkeypatch.setattr(role, "SHORTEST_TRIM_REST_S", 0.01)
     monkeypatch.setattr(role, "FIRST_RETRY_S", 0.01)
 
 
@@ -31,14 +32,14 @@ def tracked(*names):
 
 
 @asynccontextmanager
-async def viewing(ledger, folder, records):
+async def viewing(ledger, folder, records, settings=SETTINGS):
     """The records become decisions on the bus."""
     ledger.mkdir(exist_ok=True)
     fold = Recorder(lambda taken: Output(decisions=list(taken)))
     async with EmbeddedBus(ledger, DAY) as bus, processing(bus, fold):
         await bus.append(records)
         await until(lambda: len(fold.committed) == len(records))
-        viewer = asyncio.create_task(role.run_viewer(bus, folder, SETTINGS))
+        viewer = asyncio.create_task(role.run_viewer(bus, folder, settings))
         try:
             yield bus
             assert not viewer.done()
@@ -105,3 +106,12 @@ async def test_a_backlog_larger_than_its_buffer_arrives_whole(tmp_path, monkeypa
     names = [f"job-{number}" for number in range(1200)]
     async with viewing(tmp_path, tmp_path, tracked(*names)):
         await holds(tmp_path, *names)
+
+
+async def test_it_trims_by_the_settings(tmp_path):
+    diary = Diary()
+    diary.job(1000, "living")
+    diary.say(2000, diary.job(1000, "dead"), "jobs/note-deletion", "Gone")
+    settings = load_settings(None, ["history.retention=1h"], {})
+    async with viewing(tmp_path, tmp_path, pack_records("east", diary.decisions), settings):
+        await holds(tmp_path, "living")

@@ -15,6 +15,7 @@ from podledger.viewer.past import (
     moment,
 )
 from podledger.viewer.story import attempts
+from podledger.viewer.story.workloads import is_each_told
 from podledger.viewer.words import count, listed
 
 WAVE_MS = 2 * 60_000
@@ -127,7 +128,7 @@ def tell_disruptions(causes: list[Json], story: Json) -> list[str]:
         first, more = cause["first"], count(cause["attempts"] - 1, "more pod")
         if first["uid"] not in told:
             lines += attempts.describe(first)
-        if cause["attempts"] > 1:
+        if cause["attempts"] > 1 and (first["uid"] not in told or not is_each_told(story)):
             lines.append(f"{more} went the same way as {first['pod']} within the hour.")
     return ["Latest disruptions and deletions", *lines] if lines else []
 

@@ -11,6 +11,7 @@ from podledger.viewer.questions import NotFound, Scope, check_name, suggest
 from podledger.viewer.words import listed
 
 SHORT_NAMES = {"po": "pod", "no": "node", "cj": "cronjob", "wf": "workflow"}
+SHORT_NAMES["maintenance"] = "nodemaintenance"
 MOST_PLACES_NAMED = 5
 NEIGHBOURS = 200
 NEWEST_COMPARED = 1000
@@ -21,6 +22,8 @@ PODS = """SELECT * FROM (SELECT id, cluster, 'Pod', namespace, pod AS name, pod_
     WHERE id = subject AND outcome IS NOT 'Adopted') WHERE {} ORDER BY seen_ms DESC"""
 NODES = """SELECT 0, cluster, 'Node', '', name, '', min(first_ms) AS first_ms FROM (
     SELECT cluster, name, first_ms FROM subjects WHERE kind = 'Node' AND name = :name UNION ALL
+    SELECT cluster, node, at_ms FROM decisions CROSS JOIN subjects
+        WHERE node = :name AND subjects.id = subject AND topic = 'maintenance/enter' UNION ALL
     SELECT cluster, node, placed_ms FROM attempts CROSS JOIN subjects
         WHERE node = :name AND id = subject
     ) WHERE {} GROUP BY cluster ORDER BY first_ms DESC"""

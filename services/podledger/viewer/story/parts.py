@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from podledger.viewer import maintenance_story
 from podledger.viewer.past import Json, Past, Subject, identity_json, moment
 from podledger.viewer.questions import Scope
 from podledger.viewer.story import failures, pods_and_nodes, remarks, workloads
@@ -44,12 +45,20 @@ OF_A_POD = (
 )
 OF_A_NODE = (
     Part("status", pods_and_nodes.node_status, pods_and_nodes.tell_node_status),
+    Part("maintenance", maintenance_story.of_node, maintenance_story.tell_of_node),
     Part("changes", pods_and_nodes.node_changes, pods_and_nodes.tell_node_changes),
     Part("failures", pods_and_nodes.node_failures, pods_and_nodes.tell_node_failures),
     Part("active", pods_and_nodes.node_active, pods_and_nodes.tell_node_active),
     OTHER,
 )
-BY_KIND = {"Pod": OF_A_POD, "Node": OF_A_NODE}
+OF_A_REQUEST = (
+    Part("status", maintenance_story.status, maintenance_story.tell_status),
+    Part("rank", maintenance_story.rank, maintenance_story.tell_rank),
+    Part("evictions", maintenance_story.evictions, maintenance_story.tell_evictions),
+    Part("decisions", maintenance_story.steps, maintenance_story.tell_steps),
+)
+BY_KIND = {"Pod": OF_A_POD, "Node": OF_A_NODE, "NodeMaintenance": OF_A_REQUEST}
+BY_KIND |= dict.fromkeys(("MaintenanceOperatorConfig", "Requestor"), (OTHER,))
 
 
 def gather_story(past: Past, kind: str, scope: Scope) -> Json:

@@ -16,6 +16,7 @@ TOLD_ELSEWHERE = {
     *(*FINDINGS, *SHADOW, *RESTART_LIMIT, *standing.VERDICTS, *standing.WAITS),
     *(standing.NODE_CONDITION, "attempts/restart", "jobs/note-failure", "jobs/note-deletion"),
     *("jobs/track", "jobs/count", "jobs/create", "jobs/remove", "jobs/release"),
+    *("maintenance/enter", "maintenance/evict"),
 }
 FAILURE_COSTS = {
     "Count": "it counts against the Job's retries",

@@ -42,6 +42,8 @@ RULES = {
     "SuccessPolicy": "A Job succeeds when a rule of its successPolicy holds.",
     "CompletionsReached": "A Job succeeds when enough pods have succeeded and none is active.",
 }
+NO_BACKOFF_LIMIT = 2**31 - 1  # the default beside backoffLimitPerIndex
+TOLD_EVEN_IF_ZERO = ("succeeded", "failed", "backoff_limit")
 FACT_NAMES = {"backoff_limit": "backoffLimit", "deadline_at_ms": "deadline"}
 
 
@@ -63,7 +65,9 @@ def tell_status(found: Json, story: Json) -> list[str]:
         sentences.append(f"It was deleted at {story['deletedAt']}.")
     if found["owner"]:
         sentences.append(f"It belongs to {reference(found['owner'])}.")
-    if found["managed"] is False:
+    if found.get("fromStatus"):
+        sentences.append("That is what its own status says: its pods, as seen, do not show it.")
+    elif found["managed"] is False:
         sentences.append("podledger only watches it, and works this out from its pods.")
     return ["Status", " ".join(sentences), tell_totals(found["attempts"])]
 
@@ -108,7 +112,7 @@ def tell_verdict(found: Json, story: Json) -> list[str]:
         f"{FACT_NAMES.get(name, name.replace('_', ' '))} "
         f"{moment(value) if name.endswith('_ms') else value}"
         for name, value in found["facts"].items()
-        if value or (value == 0 and name in ("succeeded", "failed", "backoff_limit"))
+        if value not in (None, NO_BACKOFF_LIMIT) and (value or name in TOLD_EVEN_IF_ZERO)
     ]
     rule = [f"The rule: {RULES[found['reason']]}"] if found["reason"] in RULES else []
     return ["Verdict", f"{found['message']}.", *rule, f"The facts then: {', '.join(facts)}."]
@@ -154,9 +158,13 @@ def each_attempt(past: Past, subject: Subject) -> list[Json]:
     return [attempts.with_its_node(past, subject.cluster, row) for row in rows]
 
 
+def is_each_told(story: Json) -> bool:
+    return bool(story["status"]["attempts"]["total"] <= MOST_ATTEMPTS_TOLD)
+
+
 def tell_attempts(found: list[Json], story: Json) -> list[str]:
     total = story["status"]["attempts"]["total"]
-    if total <= MOST_ATTEMPTS_TOLD:
+    if is_each_told(story):
         in_order = sorted(found, key=lambda each: each["createdAt"] or "")
         return ["Attempts", *attempts.attempts_table(in_order)]
     return [
