@@ -21,7 +21,6 @@ sys.dont_write_bytecode = True  # the lab may be read-only
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from podledger.deciders.shadow import headline as codes  # noqa: E402
-from podledger.testing import builders  # noqa: E402
 from podledger.testing.api import Api, jobs_path  # noqa: E402
 from podledger.testing.kubelet import Kubelet  # noqa: E402
 from podledger.testing.waits import until  # noqa: E402
@@ -55,6 +54,21 @@ def audited_plane(lab_plane):
     return AuditedPlane()
 
 
+def under_stock_alone(lockstep):
+    class Solo(lockstep):
+        """The lab plays each scenario on two sides and compares them. Here one side is enough."""
+
+        async def _act(self, side, *step):
+            if side is self.stock:
+                await asyncio.gather(*self.arrivals)  # or a late start could undo a pod's end
+                await super()._act(side, *step)
+
+        def _compare(self, step):
+            return [line for line in super()._compare(step) if "the scenario is wrong" in line]
+
+    return Solo
+
+
 async def fail_on_own_deletion(jobs, kubelet):
     """The lab's steps cannot end a terminating pod and leave it visible, as a kubelet does."""
     rule = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [137]}}
@@ -68,25 +82,26 @@ async def fail_on_own_deletion(jobs, kubelet):
 
 
 async def enter_long_backoff(jobs, kubelet, name):
-    """Five failures in a row, all but the last backdated, leave 160 s to wait."""
-    await jobs.api.create(jobs.path(), builders.job(name, managed=False))
-    for ago_s in (3000, 2900, 2800, 2700, 0):
+    """Six failures in a row, all but the last backdated, leave 320 s to wait."""
+    await jobs.create(name, managed=False)
+    for ago_s in (3000, 2900, 2800, 2700, 2600, 0):
         [pod] = await jobs.live_pods(name)
         await kubelet.finish(pod, 1, time.time() - ago_s)
-    await jobs.when(name, lambda job: job["status"].get("failed") == 5)
+    await jobs.when(name, lambda job: job["status"].get("failed") == 6)
 
 
 async def play(plane, scenarios, controller):
     import jobdiff
 
+    jobdiff.Lockstep = under_stock_alone(jobdiff.Lockstep)
     manager = plane.start_controller_manager(*jobdiff.UNTHROTTLED)
     await controller.start().watching()
     async with aclosing(Api(plane)) as api:
         jobs, kubelet = Jobs(api, "kube-public"), Kubelet(api, "kube-public")
         forgotten = [name for name in PROVOKED if name.startswith("forgotten")]
-        # With no candidate, the lab plays each scenario twice under the stock controller.
         playing = asyncio.create_task(jobdiff.count_passes(plane, scenarios, None))
-        await asyncio.sleep(20)
+        # The lab's probe, which comes first, wants no other pods about.
+        await until(lambda: api.list(jobs_path("stock-0")), 120, "the first scenario")
         await fail_on_own_deletion(jobs, kubelet)
         await asyncio.gather(*(enter_long_backoff(jobs, kubelet, name) for name in forgotten))
         played = await playing
@@ -134,9 +149,6 @@ def faults_in_decisions(decisions, finished):
     found = {(each.subject.name, each.facts["explained_by"]) for each in differences}
     for name, cause in sorted(PROVOKED.items() - found):
         yield f"{name} was not put down to {cause}"
-    for name, cause in sorted(found - PROVOKED.items(), key=str):
-        if cause in (codes.STALE_DEADLINE, codes.OWN_DELETION, codes.BACKOFF_FORGOTTEN):
-            print(f"note: {name} met {cause} too")
     if missing := finished - compared:
         yield f"{len(missing)} of {len(finished)} finished Jobs were not compared"
 
@@ -152,9 +164,9 @@ async def check(plane, scenarios, keep):
         controller.kill()
         if keep:
             shutil.copytree(plane.dir / "ours", keep, dirs_exist_ok=True)
-    # The lab gives up on a scenario when a slow machine makes its two runs drift apart.
+    # The lab gives up on a scenario when a slow machine keeps stock from a step for too long.
     print(f"{played} of {len(scenarios)} scenarios played to their end")
-    if played < 0.8 * len(scenarios):
+    if played < 0.9 * len(scenarios):
         faults.append("too few scenarios played to their end")
     faults += faults_in_audit_log(plane.dir / "audit.log")
     return [*faults, *faults_in_decisions(decisions, finished)]

@@ -343,3 +343,36 @@ def test_a_success_just_after_the_verdict(stage, gap_s, cause):
 )
 def test_the_headline(jobs, differences, text):
     assert headline(jobs, differences) == text
+
+
+@pytest.mark.parametrize(("gap_s", "cause"), [(0.5, ":Batching"), (8, "")])
+def test_a_success_lost_to_a_suspension(stage, gap_s, cause):
+    job = stage.job(completions=2)
+    job.start()
+    job.edit(suspend=True)
+    stage.at(gap_s)
+    job.exit(1, 0)
+    job.remove(1)
+    job.condition("Suspended", "JobSuspended", active=0)
+    assert stage.findings() == [f"CountsDiffer{cause}"]
+
+
+@pytest.mark.parametrize(("gap_s", "cause"), [(0.5, ":Batching"), (8, "")])
+def test_a_deleted_pod_that_succeeds_at_once(stage, gap_s, cause):
+    job = stage.job()
+    job.start()
+    job.delete(1)
+    stage.at(gap_s)
+    job.exit(1, 0)
+    job.complete()
+    assert stage.findings() == [f"VerdictDiffers{cause}", "Differs"]
+
+
+def test_a_success_just_before_the_deadline(stage):
+    job = stage.job(deadline_ms=10_000)
+    job.start()
+    stage.at(9.5)
+    job.exit(1, 0)
+    stage.at(10.5)
+    job.give_up("DeadlineExceeded", succeeded=1)
+    assert stage.findings() == ["VerdictDiffers:Batching", "Differs"]

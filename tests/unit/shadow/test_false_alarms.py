@@ -1,16 +1,20 @@
 """A controller that does right is never accused, and one that we did not see is never praised."""
 
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 from podledger.deciders.shadow import pods
+from podledger.model.names import MANAGED_BY
 from podledger.model.policy import BackoffPolicy, JobsPolicy, Policy
 from podledger.model.views import Disruption
 from podledger.viewer.listing import list_page, resource_named
 from podledger.viewer.past import open_past
 from podledger.viewer.questions import Scope
 from podledger.viewer.store import History
+from tests.simulation.scenario import Scenario
+from tests.simulation.shadow import shadow
 from tests.unit.shadow.stage import Stage
 
 
@@ -244,3 +248,36 @@ def test_no_row_outlives_its_objects(stage):
     stage.at(3600)
     stage.tick()
     assert [key for key in stage.ledger.rows if key.kind.startswith("shadow")] == []
+
+
+def test_another_podledger_may_forgive_a_disruption(stage):
+    annotations = {"podledger.io/forgive-disruptions": "true"}
+    spec = {"managed_by": MANAGED_BY, "indexed": True, "backoff_limit_per_index": 1}
+    job = stage.job(annotations=annotations, **spec)
+    job.start()
+    job.exit(1, 137, disruption=Disruption("EvictionByEvictionAPI", "", None))
+    job.start()
+    assert stage.findings() == []
+
+
+def test_a_pod_that_comes_back_to_life_is_no_evidence(stage):
+    job = stage.job()
+    job.start()
+    job.exit(1, 1)
+    job.change(1, phase="Running")
+    assert stage.findings() == ["Gap"]
+
+
+def test_podledger_agrees_with_itself_in_simulation():
+    said = Counter()
+    for seed in range(40):
+        scenario = Scenario(seed, calm=True)
+        _, decisions = shadow(scenario.run().server)
+        said.update(
+            each.reason
+            for each in decisions
+            if each.decider == "shadow" and each.subject.name != "foreign"
+        )
+    # The simulation's quotas do keep pods from being created.
+    assert said.keys() <= {"Agrees", "Deleted", "TooFewPods", "Differs"}
+    assert said["Agrees"] > 10 * said["Differs"]

@@ -58,8 +58,8 @@ class ShadowDecider(Decider):
                 return
             if case.row.stage == "open":
                 self._guard.run(job.view, pods.see_pod, case, known, before)
-                if job.status.conditions:
-                    self._tasks.append((case, review.conclude_if_plain))
+                if job.status.conditions and job.status.finished:
+                    self._tasks.append((case, review.conclude_if_agreed))
             elif case.row.stage == "compared" and before is None:
                 self._guard.run(job.view, pods.see_pod_after_comparing, case, view)
 
@@ -92,7 +92,7 @@ class ShadowDecider(Decider):
                 self._step(case, review.see_deletion)
             else:
                 self._step(case, review.see_job, before)
-                if known.view.status.conditions:
+                if known.view.status.finished:
                     self._tasks.append((case, review.conclude_if_plain))
             if known.gone:
                 del self._cases[uid]
@@ -107,7 +107,8 @@ class ShadowDecider(Decider):
             return
         row = old or CaseRow(self.context.clock.now_ms)
         case = self._cases[uid] = Case(job, row, self._tables, self.voice)
-        case.save()
+        if old is None:
+            case.save()
         step: Task = (review.see_deletion,) if job.closed else (review.catch_up, old is None)
         self._tasks.append((case, *step))
 

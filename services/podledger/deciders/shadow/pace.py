@@ -48,7 +48,7 @@ def note_failure(case: Case, pod: Pod, finished_at_ms: int) -> None:
 
 
 def note_index_wait(case: Case, pod: Pod) -> None:
-    if pod.row.awaits_replacement:
+    if pod.row.awaits_replacement and pod.row.outcome != "forgiven":
         view, pace = pod.view, case.row.pace
         failures = view.index_failures + view.index_ignored_failures + 1
         ends_at_ms = (pod.row.finished_at_ms or 0) + case.delay_ms(failures)

@@ -31,6 +31,8 @@ def see_pod(case: Case, known: Known[PodView], before: PodView | None) -> None:
         if before.finished and not before.tracked:
             return
         _see_ending(case, pod, before)
+    elif pod.row.finished_at_ms is not None:
+        case.leave_out("Gap", f"pod {pod.view.name} had ended, and was then reported active again")
     elif not case.job.roster.restarts and pod.view.tracked:
         return  # being placed or getting ready changes nothing that is compared
     if case.row.stage == "open":
@@ -97,17 +99,19 @@ def _see_ending(case: Case, pod: Pod, before: PodView) -> None:
 
 
 def _is_race(case: Case, pod: Pod) -> bool:
-    """Whether we had already decided about a pod that stock, a batch later, may find ended."""
+    """Whether it ended so near a decision that stock may have taken the two in either order."""
     view, verdict, now_ms = pod.view, case.job.row.verdict, case.clock.now_ms
     if not view.finished:
         return False
     if verdict:
         return view.deleted_at_ms is None and now_ms - verdict.at_ms <= BATCH_MS
-    if pod.row.outcome == "succeeded":
-        return pod.row.doomed
+    if view.deleted_at_ms is None:
+        # Stock, shedding pods for a new spec, lets this one go uncounted if it looked just before.
+        respecified = now_ms - case.row.spec_changed_at_ms <= BATCH_MS
+        return respecified and case.job.roster.active >= case.job.wanted
     # A deleted pod is a failure at once, unless it has succeeded by the time that stock looks.
     deleted_just_now = now_ms - (view.deleted_at_ms or 0) <= BATCH_MS + pace.SKEW_MS
-    return view.phase == "Succeeded" and view.tracked and deleted_just_now
+    return view.phase == "Succeeded" and pod.row.outcome == "failed" and deleted_just_now
 
 
 def _raced_the_deadline(job: Job, pod: PodView) -> bool:

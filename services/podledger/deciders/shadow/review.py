@@ -58,17 +58,21 @@ def see_deletion(case: Case) -> None:
     case.leave_out("Deleted", "it was deleted before both sides had finished")
 
 
+def conclude_if_agreed(case: Case) -> None:
+    job = case.job
+    theirs = stored_verdict(job.status) if not job.roster.active and job.status.finished else None
+    if theirs and standing.is_our_verdict(job, theirs) and not standing.other_counts(case):
+        _conclude(case, theirs)
+
+
 def conclude_if_plain(case: Case) -> None:
     """There is nothing to wait for if both sides agree, or a known defect has left its marks."""
-    job = case.job
-    theirs = stored_verdict(job.status) if job.status.finished else None
-    if theirs is None or job.roster.active:
-        return
-    if difference := standing.other_verdict(case, theirs):
-        if difference.explained_by in STOCK_DEFECTS:
-            _conclude(case, theirs)
-    elif not standing.other_counts(case):
+    theirs = stored_verdict(case.job.status) if case.job.status.finished else None
+    difference = standing.other_verdict(case, theirs) if theirs else None
+    if theirs and difference and difference.explained_by in STOCK_DEFECTS:
         _conclude(case, theirs)
+    else:
+        conclude_if_agreed(case)
 
 
 def review(case: Case) -> None:
@@ -93,7 +97,7 @@ def _is_accounted_for(case: Case, is_new: bool) -> bool:
     job, theirs = case.job, stored_verdict(case.job.status)
     if is_new and not case.has_status:
         return case.clock.now_ms - job.view.created_at_ms < PATIENCE_MS
-    if job.row.unknown or (theirs and (is_new or standing.other_verdict(case, theirs))):
+    if job.row.unknown or (theirs and (is_new or not standing.is_our_verdict(job, theirs))):
         return False
     (succeeded, failed), (more_succeeded, more_failed) = standing.stated_counts(job), _unstated(job)
     return (

@@ -33,10 +33,16 @@ def lacking_pods(job: Job) -> int:
     return min(job.room, (job.spec.completions or 0) - held)
 
 
+def is_our_verdict(job: Job, theirs: Verdict) -> bool:
+    """Before Kubernetes 1.31, Complete has no reason."""
+    ours = job.row.verdict
+    return ours is not None and ours.failed == theirs.failed and theirs.reason in (ours.reason, "")
+
+
 def other_verdict(case: Case, theirs: Verdict) -> Difference | None:
     job, ours = case.job, case.job.row.verdict
-    if ours and ours.failed == theirs.failed and theirs.reason in (ours.reason, ""):
-        return None  # before Kubernetes 1.31, Complete has no reason
+    if is_our_verdict(job, theirs):
+        return None
     message = (
         f"The controller ended the Job with {_name(theirs)} at {format_time(theirs.at_ms)}; by its "
         f"pods ({job.row.succeeded} succeeded, {job.row.failed} failed, {job.roster.active} "
