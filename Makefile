@@ -22,8 +22,8 @@ lint: .venv ## Check style, formatting, types and the rules on imports
 kafka: .venv/.has-testing ## Run a throwaway Kafka broker on 127.0.0.1:9092 until Ctrl-C
 	$(BIN)/python -m podledger.testing.broker $(ARGS)
 
-schemas: .venv/.has-testing ## Regenerate schemas/ from the models
-	$(BIN)/python -m podledger.schemas schemas
+schemas: .venv/.has-testing ## Regenerate schemas/ and docs/settings.md from the models
+	$(BIN)/python -m podledger.schemas schemas docs/settings.md
 
 .venv: .venv/.has-dev ## Install podledger and the development tools into .venv
 

@@ -1,4 +1,7 @@
-"""Writes the JSON Schema of every record and of the settings: python -m podledger.schemas DIR."""
+"""Writes the JSON Schema of every record and of the settings, and the page that lists settings.
+
+python -m podledger.schemas FOLDER [PAGE]
+"""
 
 from __future__ import annotations
 
@@ -14,9 +17,30 @@ from podledger.model.decisions import Decision
 from podledger.model.events import Event
 from podledger.model.records import Packed, StoredRow
 from podledger.processor.engine import Engine
-from podledger.settings import Settings
+from podledger.settings import Settings, known_keys
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
+PAGE_HEAD = """# Settings
+
+<!-- Generated from the code by `make schemas`. -->
+
+Settings come from the YAML file named by `--config`, then from variables, then from
+`--set KEY=VALUE`; the last wins. The variable for `jobs.backoff.base` is
+`PODLEDGER_JOBS_BACKOFF_BASE`. An unknown key or variable is an error. Durations are written as
+`500ms`, `10s`, `1h30m` or `7d`, and a list on the command line as YAML: `[a, b]`.
+
+```yaml
+jobs:
+  backoff: {base: 30s, cap: 1h}
+  forgive_disruptions: true
+```
+
+With roles apart, set `jobs`, `kubeflow` and `maintenance` on each cluster's connector. It sends
+them to the processor when it starts, so each cluster can have its own.
+
+| Key | Default | Meaning |
+|---|---|---|
+"""
 
 
 def schemas() -> dict[str, bytes]:
@@ -38,7 +62,21 @@ def _render(name: str, described: Any) -> bytes:
     return orjson.dumps(schema, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
+def settings_page() -> str:
+    defaults, rows = Settings().model_dump(mode="json"), []
+    for key, field in known_keys().items():
+        default: Any = defaults
+        for step in key.split("."):
+            default = default[step]
+        shown = "" if default in (None, []) else f"`{orjson.dumps(default).decode()}`"
+        meaning = " ".join((field.description or "").split())
+        rows.append(f"| `{key}` | {shown.replace(chr(34), '')} | {meaning} |\n")
+    return PAGE_HEAD + "".join(rows)
+
+
 def write_schemas(folder: Path) -> None:
+    for stale in folder.glob("rows/*.json"):
+        stale.unlink()
     for name, content in schemas().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
@@ -46,3 +84,5 @@ def write_schemas(folder: Path) -> None:
 
 if __name__ == "__main__":
     write_schemas(Path(sys.argv[1]))
+    for page in sys.argv[2:]:
+        Path(page).write_text(settings_page())
