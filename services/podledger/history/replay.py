@@ -27,12 +27,14 @@ from podledger.history.player import (
 from podledger.history.reading.inputs import Input, find_inputs
 from podledger.history.report.changes import Changes
 from podledger.history.report.ledger import Ledger
+from podledger.history.report.maintenance import MaintenanceLog
 from podledger.history.report.report import Report
 from podledger.model.decisions import Decision
 from podledger.model.events import Event
 from podledger.model.policy import Policy
+from podledger.telemetry.maintenance_spans import recap
 
-LEAST_BYTES_FOR_TWO_PROCESSES = 2 * MIB
+LEAST_BYTES_FOR_TWO_PROCESSES = MIB // 2
 
 OnProgress = Callable[[Progress], None]
 
@@ -54,7 +56,8 @@ class Options:
 def replay(paths: Sequence[str], options: Options) -> Iterator[Report]:
     """The report can be read until the context ends."""
     inputs = find_inputs(paths)
-    policy = changed_policy(Policy(), options.policy_changes)
+    # Findings are for explain: the report has no place for them.
+    policy = changed_policy(Policy(), options.policy_changes) if options.with_decisions else None
     produce = partial(tell_timeline, inputs, options.cluster, policy)
     with ExitStack() as keeping:
         with _explaining_scratch_errors(), ExitStack() as stack:
@@ -136,6 +139,8 @@ class _Cluster:
         self._changes = Changes(self.name, report.note_change)
         self._ledger = Ledger(self.name, report.spool)
         self._ledger.open(self._context)
+        self._maintenance = MaintenanceLog(self.name, report.spool)
+        self._maintenance.take(recap(self._context))
         report.clusters.append(self.name)
         if self._revised:
             report.settings = options.policy_changes
@@ -149,6 +154,7 @@ class _Cluster:
     def finish(self, end: End) -> None:
         self._take(lambda player: player.finish(end.until_ms))
         self._changes.finish()
+        self._maintenance.close(end.until_ms)
         self._ledger.close(self._context, end.until_ms, end.doubted_owners)
         self._report.until_ms = max(self._report.until_ms or 0, end.until_ms)
         self._report.pods_without_outcome += self._ledger.pods_without_outcome
@@ -161,6 +167,7 @@ class _Cluster:
             decisions = step(self._revised)
             self._changes.take(recorded, decisions)
         self._ledger.take(decisions)
+        self._maintenance.take(decisions)
         if report.chart:
             report.chart.take(self.name, decisions)
         if self._options.with_decisions and decisions:

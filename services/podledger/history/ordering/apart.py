@@ -11,13 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
-from pydantic import TypeAdapter
-
 from podledger.errors import Failure
+from podledger.history import pickling
 from podledger.history.coverage import Coverage
-from podledger.history.ordering.news import Events, News, Tell
-from podledger.model.events import Event
-from podledger.model.records import encode
+from podledger.history.ordering.news import News, Tell
 
 MOST_QUEUED_MESSAGES = 24
 
@@ -39,14 +36,13 @@ def news_from_another_process(produce: Callable[[Tell], None]) -> Iterator[Itera
 
 
 def _receive(receiver: Connection) -> Iterator[News]:
-    decode_events = TypeAdapter(list[Event]).validate_json
     news = None
     while not isinstance(news, Coverage):
         try:
             message = receiver.recv_bytes()
         except (EOFError, OSError):
             raise Failure("the process that reads the logs has died") from None
-        news = Events(decode_events(message)) if message[:1] == b"[" else pickle.loads(message)
+        news = pickle.loads(message)
         if isinstance(news, Exception):
             raise news
         yield news
@@ -61,7 +57,7 @@ def _produce(produce: Callable[[Tell], None], sender: Connection, receiver: Conn
     thread.start()
 
     def tell(news: News) -> None:
-        messages.put(encode(news.events) if isinstance(news, Events) else pickle.dumps(news))
+        messages.put(pickling.dumps(news))
 
     try:
         produce(tell)

@@ -13,6 +13,7 @@ from podledger.history.coverage import Coverage
 from podledger.history.ordering import effects
 from podledger.history.reading.objects import Views, is_removed, version_of
 from podledger.history.reading.records import Entry, Key, Request
+from podledger.history.reading.requests import compact_json
 from podledger.model.convert import MalformedObject
 from podledger.model.convert.metadata import Json
 from podledger.model.events import Gone, Seen
@@ -140,9 +141,7 @@ class Audit:
             self._objects.pop(name, None)
             self._doubted.update(filter(None, [doubted_owner]))
         else:
-            # orjson leaves room to spare in its result, and a slice gives it back.
-            json = bytes(memoryview(orjson.dumps(raw)))
-            self._objects[name] = _Object(view.uid, view.version, json, doubted_owner)
+            self._objects[name] = _Object(view.uid, view.version, compact_json(raw), doubted_owner)
         event = (Gone if is_gone else Seen)(view=view, at_ms=request.at_ms, actor=request.actor)
         self._changes.append(Change(self._position, event, is_inferred))
 

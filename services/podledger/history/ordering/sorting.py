@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import heapq
 import os
+import pickle
 from collections.abc import Callable, Iterator
-from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
-from typing import IO, Any
+from typing import IO
 
-from pydantic import TypeAdapter
-
-from podledger.history.reading.records import Entry, Form, Key, Recorded, Request
-from podledger.model.events import Event
-from podledger.model.records import encode
+from podledger.history import pickling
+from podledger.history.reading import records
+from podledger.history.reading.records import Entry, Key
+from podledger.model import events, views
 
 WINDOW_ENTRIES = 2048
 RUN_ENTRIES = 16_384
 BLOCK_ENTRIES = 128  # one of each run that overlaps is in memory while they are merged
 MOST_RUNS_AT_ONCE = 128
 
-_PAYLOADS: dict[Form, Any] = {"states": Event, "requests": Request, "export": Recorded}
 _key = itemgetter(0)
+pickling.speed_up(events, records, views)
 
 
 class OutOfOrder(Exception):
@@ -66,9 +65,9 @@ class _Run:
 class Sorter:
     """Sorts any number of entries. It writes to `scratch` only what memory should not hold."""
 
-    def __init__(self, form: Form, scratch: IO[bytes]) -> None:
+    def __init__(self, scratch: IO[bytes]) -> None:
         self.count = 0
-        self._form, self._scratch = form, scratch
+        self._scratch = scratch
         self._entries: list[Entry] = []
         self._runs: list[_Run] = []
 
@@ -91,17 +90,16 @@ class Sorter:
     def _write(self, entries: Iterator[Entry]) -> _Run:
         first = next(entries)
         run, entries = _Run(first[0]), chain([first], entries)
-        while block := [entry for _, entry in zip(range(BLOCK_ENTRIES), entries, strict=False)]:
+        while block := list(islice(entries, BLOCK_ENTRIES)):
             run.last = block[-1][0]
-            run.blocks.append((self._scratch.tell(), self._scratch.write(encode(block))))
+            run.blocks.append((self._scratch.tell(), self._scratch.write(pickling.dumps(block))))
         self._scratch.flush()
         return run
 
     def _read(self, lane: list[_Run]) -> Iterator[Entry]:
-        decode, file = _decoder(self._form), self._scratch.fileno()
         for run in lane:
             for offset, size in run.blocks:
-                yield from decode(os.pread(file, size, offset))
+                yield from pickle.loads(os.pread(self._scratch.fileno(), size, offset))
 
 
 def _lanes(runs: list[_Run]) -> list[list[_Run]]:
@@ -114,9 +112,3 @@ def _lanes(runs: list[_Run]) -> list[list[_Run]]:
         else:
             lane.append(run)
     return lanes
-
-
-@cache
-def _decoder(form: Form) -> Callable[[bytes], list[Entry]]:
-    entries: Any = list[tuple[Key, _PAYLOADS[form]]]  # type: ignore[valid-type]
-    return TypeAdapter(entries).validate_json

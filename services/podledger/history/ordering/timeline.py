@@ -30,8 +30,10 @@ MOST_CLUSTERS = 100
 Sorters = dict[tuple[str | None, Form], Sorter]
 
 
-def tell_timeline(inputs: Sequence[Input], cluster: str | None, policy: Policy, tell: Tell) -> None:
-    """The last news is the coverage."""
+def tell_timeline(
+    inputs: Sequence[Input], cluster: str | None, policy: Policy | None, tell: Tell
+) -> None:
+    """The last news is the coverage. Jobs are linted if there is a policy to lint them by."""
     if len(inputs) == 1 and inputs[0].size_bytes is not None:
         try:
             return _Pass(inputs, cluster, policy, tell).as_it_comes()
@@ -42,7 +44,7 @@ def tell_timeline(inputs: Sequence[Input], cluster: str | None, policy: Policy, 
 
 class _Pass:
     def __init__(
-        self, inputs: Sequence[Input], cluster: str | None, policy: Policy, tell: Tell
+        self, inputs: Sequence[Input], cluster: str | None, policy: Policy | None, tell: Tell
     ) -> None:
         self._inputs, self._cluster, self._tell = inputs, cluster, tell
         self._views, self._coverage = Views(policy), Coverage()
@@ -72,7 +74,7 @@ class _Pass:
                 if (named, form) not in sorters:
                     if len(sorters) == MOST_CLUSTERS:
                         raise BadInput(f"the logs name more than {MOST_CLUSTERS} clusters")
-                    sorters[named, form] = Sorter(form, scratch)
+                    sorters[named, form] = Sorter(scratch)
                 sorters[named, form].add(entry)
 
             self._read("Reading", sink)

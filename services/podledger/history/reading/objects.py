@@ -51,7 +51,7 @@ def version_of(metadata: Json) -> int:
 
 
 class Views:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy | None) -> None:
         self._policy = policy
         self._linted: dict[str, JobView] = {}
 
@@ -62,7 +62,7 @@ class Views:
         if not metadata.get("uid"):
             metadata["uid"] = f"{kind}/{metadata.get('namespace') or ''}/{metadata.get('name')}"
         view = view_of(kind, raw)
-        if view.kind == "Job":
+        if view.kind == "Job" and self._policy:
             if len(self._linted) == MOST_LINTED_JOBS:
                 self._linted.clear()
             view = with_findings(view, raw, self._linted.get(view.uid), self._policy)

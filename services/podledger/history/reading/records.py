@@ -20,8 +20,8 @@ class Request:
     namespace: str
     name: str
     actor: str | None
-    request: str | None  # JSON, kept only if there is no response
-    response: str | None  # the object afterwards, as JSON
+    request: bytes | None  # JSON, kept only if there is no response
+    response: bytes | None  # the object afterwards, as JSON
 
 
 @dataclass(slots=True)

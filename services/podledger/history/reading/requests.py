@@ -96,7 +96,7 @@ def _entry(event: Json, place: str, kind: str, subresource: str, response: Json 
     target, body = event["objectRef"], response or event.get("requestObject")
     metadata = (body.get("metadata") if isinstance(body, dict) else None) or {}
     metadata.pop("managedFields", None)
-    text = orjson.dumps(body, option=orjson.OPT_SORT_KEYS) if body else b""
+    text = compact_json(body) if body else b""
     # A request cannot arrive before its cause is stored, but it can be answered before its cause.
     at_us = _microseconds(event.get("requestReceivedTimestamp") or event.get("stageTimestamp"))
     actor = (event.get("user") or {}).get("username")
@@ -109,11 +109,16 @@ def _entry(event: Json, place: str, kind: str, subresource: str, response: Json 
         namespace="" if kind == "Node" else str(target.get("namespace") or ""),
         name=str(target.get("name") or metadata.get("name") or ""),
         actor=str(actor) if actor else None,
-        request=text.decode() if text and not response else None,
-        response=text.decode() if response else None,
+        request=text if text and not response else None,
+        response=text if response else None,
     )
     identity = f"{request.verb} {kind} {request.namespace} {request.name} {subresource}"
     return (at_us, version_of(metadata) if response else 0, zlib.crc32(text), identity), request
+
+
+def compact_json(value: Any) -> bytes:
+    """A copy, because orjson leaves room to spare in its result and these are kept."""
+    return bytes(memoryview(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)))
 
 
 def _microseconds(text: Any) -> int:

@@ -24,6 +24,8 @@ def naming(cluster: str, ref: Ref) -> Entry:
 def job_entry(cluster: str, namespace: str, name: str, job: Workload | None) -> Entry:
     job = job or Workload(Ref("Job", namespace, name, ""), 0)
     outcome, reason, message = _outcome(job)
+    if outcome == "Unknown" and job.own_status:
+        message += f"; its own status says {job.own_status}"
     is_partial = job.joined_late or job.has_gaps or outcome == "Unknown"
     # Where pods may be missing, a count of none says nothing.
     lacks_pods = outcome == "Unknown" or job.has_gaps or (is_partial and not job.started)

@@ -9,9 +9,12 @@ from typing import Any
 
 import orjson
 
+from podledger.history import pickling
+from podledger.history.report import workload
 from podledger.history.report.workload import Workload
 from podledger.model.decisions import Decision
-from podledger.model.records import FORMAT, encode, unpack
+
+pickling.speed_up(workload)
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -49,7 +52,7 @@ class Spool:
         rows = (
             (cluster, ref.uid, ref.kind == "Job", ref.namespace, ref.name, ref.kind, first_ms, data)
             for ref, first_ms, data in (
-                (each.ref, each.first_ms, pickle.dumps(each)) for each in workloads
+                (each.ref, each.first_ms, pickling.dumps(each)) for each in workloads
             )
         )
         self._database.executemany("REPLACE INTO workloads VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
@@ -80,10 +83,10 @@ class Spool:
         return (orjson.loads(note) for (note,) in self._database.execute(query, (topic,)))
 
     def put_decisions(self, cluster: str, decisions: list[Decision]) -> None:
-        packed = encode({"format": FORMAT, "items": decisions})
+        packed = pickling.dumps(decisions)
         self._database.execute("INSERT INTO decisions VALUES (?, ?)", (cluster, packed))
 
     def decisions(self, cluster: str) -> Iterator[Decision]:
         query = "SELECT packed FROM decisions WHERE cluster = ? ORDER BY rowid"
         for (packed,) in self._database.execute(query, (cluster,)):
-            yield from unpack(Decision, packed)
+            yield from pickle.loads(packed)

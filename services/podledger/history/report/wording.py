@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from podledger.history.report import maintenance
 from podledger.history.report.changes import CAVEAT
 from podledger.history.report.entries import Entry
 from podledger.history.report.report import Report
@@ -42,6 +43,7 @@ def tables(report: Report) -> list[Table]:
     return [
         table("Jobs", job_headings, report.jobs, _job),
         table("Other workloads", other_headings, report.workloads, _workload),
+        table("Maintenance", maintenance.HEADINGS, report.maintenance, maintenance.cells),
         table("Differences", "name, explained by, difference", report.differences, _difference),
         table("Changed decisions", "name, decision, was, would be", report.changes, _change),
     ]

@@ -31,6 +31,7 @@ class Workload:
     failed: int = 0
     verdict: tuple[bool, str, str] | None = None  # whether it failed, the reason and the message
     wait: tuple[str, int | None] | None = None
+    own_status: str | None = None  # how its status says that it ended, if its pods say otherwise
     succession: Succession = field(default_factory=Succession)
 
     joined_late: bool = False  # pods may have come and gone before the log began
@@ -86,7 +87,7 @@ class Workload:
                 facts["index"],
                 facts["finished_at_ms"] or decision.at_ms,
                 facts["due_at_ms"],
-                was_watched=decision.event != self.sighting,
+                was_watched=self.is_tracked and decision.event != self.sighting,
             )
 
     def conclude(self, decision: Decision) -> None:
@@ -98,6 +99,11 @@ class Workload:
 
     def end_wait(self, decision: Decision) -> None:
         self.wait, self.last_change_ms = None, decision.at_ms
+
+    def note_status(self, decision: Decision) -> None:
+        if decision.reason != "Running":
+            rule = decision.facts["verdict"]
+            self.own_status = f"{decision.reason} ({rule})" if rule else decision.reason
 
     def set_aside(self, decision: Decision) -> None:
         self.has_gaps = True
@@ -113,5 +119,6 @@ READERS = {
     ("jobs", "complete"): Workload.conclude,
     ("jobs", "wait"): Workload.begin_wait,
     ("jobs", "proceed"): Workload.end_wait,
+    ("jobs", "note-status"): Workload.note_status,
     ("jobs", "set-aside"): Workload.set_aside,
 }
