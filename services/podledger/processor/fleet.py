@@ -47,8 +47,10 @@ class Fleet:
                 raise UnknownFormat(f"{place} cannot be read: {error}") from None
 
     def restored(self) -> None:
-        for engine in self.engines.values():
+        for cluster, engine in self.engines.items():
             engine.restored()
+            if self._spans:
+                self._spans.restored(cluster, engine.context)
 
     def fold(self, batch: Batch) -> dict[str, Folded]:
         folded: defaultdict[str, Folded] = defaultdict(Folded)

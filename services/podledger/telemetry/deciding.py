@@ -10,9 +10,11 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from podledger.deciders.frame.context import Context
 from podledger.model.commands import Command, Message
 from podledger.model.decisions import Decision
 from podledger.model.events import Event
+from podledger.telemetry.maintenance_spans import RequestSpans, recap
 from podledger.telemetry.spans import (
     MOST_MOMENTS,
     NS_PER_MS,
@@ -39,6 +41,11 @@ class DecidingSpans:
         self._tracer = tracer
         self._spans: list[Span] = []
         self._began_ns = 0
+        self._requests: dict[str, RequestSpans] = {}  # by cluster
+
+    def restored(self, cluster: str, context: Context) -> None:
+        for decision in recap(context):
+            self._follow_request(cluster, decision)
 
     def begin_batch(self) -> None:
         self._began_ns = time.time_ns()
@@ -52,6 +59,8 @@ class DecidingSpans:
         if event.trace:
             by_trace[event.trace] = _Said()
         for decision in decisions:
+            if decision.decider == "maintenance":
+                self._follow_request(cluster, decision)
             if decision.trace:
                 by_trace[decision.trace].decisions.append(decision)
         for place, message in enumerate(messages):
@@ -68,6 +77,11 @@ class DecidingSpans:
         for span in spans:
             span.end_ns = span.end_ns or now_ns
             self._tracer.report(span)
+
+    def _follow_request(self, cluster: str, decision: Decision) -> None:
+        if cluster not in self._requests:
+            self._requests[cluster] = RequestSpans(cluster, self._tracer)
+        self._spans += self._requests[cluster].take(decision)
 
     def _add_span(
         self, cluster: str, event: Event, root: SpanId, said: _Said, *, is_later: bool

@@ -14,6 +14,7 @@ from podledger.model.commands import COMMAND_LIFE_MS
 from podledger.processor.engine import DECIDERS, Engine
 from podledger.processor.fleet import Fleet, Folded
 from podledger.processor.loop import Processor
+from podledger.telemetry.maintenance import add_maintenance_gauges
 from podledger.telemetry.meters import BACKOFF_REASONS, Meters, Reading
 
 
@@ -150,6 +151,7 @@ class ProcessorMetrics:
             meters.add_gauge(name, unit, description, partial(self._read_engines, read))
         for name, description in {gauge.name: gauge.description for gauge in ROW_GAUGES}.items():
             meters.add_gauge(name, "", description, partial(self._read_rows, name))
+        add_maintenance_gauges(meters, lambda: ((c, t.engine.context) for c, t in self._all()))
         meters.add_gauge(
             "halted_partitions",
             "",

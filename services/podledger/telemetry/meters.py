@@ -25,7 +25,9 @@ REACTION_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 3
 BACKOFF_REASONS = ("Backoff", "IndexBackoff")
 # Reasons that are constants of ours. Others come from the cluster, and could be any text.
 DECIDERS_WITH_OWN_REASONS = frozenset({"engine", "jobs", "findings", "kubeflow", "shadow"})
-ACTIONS_WITH_OWN_REASONS = frozenset({("attempts", "end")})
+ACTIONS_WITH_OWN_REASONS = frozenset({("attempts", "end")}) | {
+    ("maintenance", action) for action in ("wait", "give-back", "halt", "warn", "repair")
+}
 
 
 class Meters:

@@ -6,10 +6,12 @@ IDs are derived from the history, so exporting it again gives the same traces.
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from podledger.model.decisions import Decision, Fact
 from podledger.model.views import Ref
+from podledger.telemetry.maintenance_spans import RequestSpans
 from podledger.telemetry.spans import (
     MOST_MOMENTS,
     NS_PER_MS,
@@ -60,10 +62,12 @@ class Workloads:
         self._cluster, self._tracer = cluster, tracer
         self._open: dict[str, Workload] = {}
         self._idle: OrderedDict[str, None] = OrderedDict()
+        self._requests = RequestSpans(cluster, tracer)
         self._now_ms = 0
 
     def take(self, decision: Decision) -> None:
         self._now_ms = max(self._now_ms, decision.at_ms)
+        self._report_requests(self._requests.take(decision))
         uid = decision.subject.uid
         if decision.action not in ACTIONS.get(decision.decider, ()):
             return
@@ -86,6 +90,12 @@ class Workloads:
             self._close(workload)
         self._open.clear()
         self._idle.clear()
+        self._report_requests(self._requests.finish(self._now_ms))
+
+    def _report_requests(self, spans: Iterable[Span]) -> None:
+        for span in spans:
+            self.exported += span.parent is None
+            self._tracer.report(span)
 
     def _begin(self, decision: Decision) -> Workload:
         ref = decision.subject

@@ -17,7 +17,8 @@ IN_PROGRESS, WAITING, GONE = STATES = "InProgress", "Waiting", "Gone"  # in the 
 
 KEYS = "SELECT cluster, namespace, name, id FROM subjects WHERE kind = 'NodeMaintenance'"
 REQUESTS = """SELECT * FROM subjects WHERE kind = 'NodeMaintenance' AND first_ms <= :at
-    AND cluster = ifnull(:cluster, cluster) AND (gone_ms IS NULL OR gone_ms > :at OR name = :name)"""
+    AND cluster = ifnull(:cluster, cluster)
+    AND (gone_ms IS NULL OR gone_ms > :at OR name = :name)"""
 OF_A_KIND = "FROM subjects CROSS JOIN decisions WHERE subject = subjects.id AND at_ms <= :at"
 NEWEST = "ORDER BY at_ms DESC, decisions.id DESC LIMIT 1"
 FIRST_SYNC = f"""SELECT at_ms {OF_A_KIND} AND kind = 'Cluster' AND cluster = :cluster
@@ -38,7 +39,7 @@ def describe(past: Past, subject: Subject) -> Json:
         state = IN_PROGRESS  # it has the slot before its status says so
     points = _points(past, subject, facts.get("requestor"), state)
     if past.is_gone(subject):
-        state, last = GONE, None
+        state, last, points = GONE, None, points if state == IN_PROGRESS else {}
     return {
         **identity_json(subject),
         "node": facts.get("node"),
@@ -56,7 +57,7 @@ def describe(past: Past, subject: Subject) -> Json:
 
 
 def queue(past: Past, cluster: str | None, name: str | None = None) -> list[Json]:
-    """Those in progress, then each cluster's waiting ones, best first; then `name`, if it is gone."""
+    """Those in progress, each cluster's waiting ones by rank, then any gone one called `name`."""
     items = [
         describe(past, Subject(*row)) for row in past.all(REQUESTS, cluster=cluster, name=name)
     ]
