@@ -55,6 +55,7 @@ class Cluster:
             for each in request.get("status", {}).get("conditions", []):
                 if (each["type"], each["reason"]) == ("Ready", phase) and saying in each["message"]:
                     return each
+            return None
 
         return await until(look, what=f"{node} to be {phase} {saying}")
 
