@@ -1,4 +1,4 @@
-"""PODLEDGER_SEEDS=5000 runs more seeds. `python -m tests.simulation.scenario SEED` narrates one."""
+"""SIMULATION_SEEDS=5000 runs more seeds. `python -m tests.simulation.scenario SEED` narrates one."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from tests.simulation.stories import NEVER
 from tests.simulation.weather import Calm
 from tests.simulation.world import World
 
-SEEDS = int(os.environ.get("PODLEDGER_SEEDS", "200"))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", "200"))
 AT_ONCE = 50
 
 

@@ -29,7 +29,7 @@ def play(text):
 def test_transcript(path):
     expected = path.read_text()
     played = play(expected)
-    if os.environ.get("PODLEDGER_REWRITE"):
+    if os.environ.get("REWRITE_TRANSCRIPTS"):
         path.write_text(played)
     else:
         assert played.splitlines() == expected.splitlines()
