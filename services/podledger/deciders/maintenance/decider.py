@@ -13,7 +13,7 @@ from podledger.deciders.maintenance import configuration, history
 from podledger.deciders.maintenance.queue import admission
 from podledger.deciders.maintenance.queue.ranking import Ranking
 from podledger.deciders.maintenance.request import Request
-from podledger.deciders.maintenance.rows import RequestRow, Tables
+from podledger.deciders.maintenance.rows import Admission, RequestRow, Tables
 from podledger.deciders.maintenance.site import Site
 from podledger.deciders.maintenance.work import chores, evictions, steps
 from podledger.deciders.maintenance.work.writes import is_leaving
@@ -60,6 +60,8 @@ class MaintenanceDecider(Decider):
         configuration.follow_rival(site)
         configuration.follow_config(site)
         for _, request in sorted(site.requests.items()):
+            if request.is_starting and not site.read_only:
+                request.row.admission = Admission(site.now_ms, request.view.version)
             history.note_phase(site, request)
             site.count_slot(request)
         self._touch_everything()
@@ -220,16 +222,18 @@ class MaintenanceDecider(Decider):
         site = self.site
         if site.policy.enabled:
             self._admitter.run_pass(self._review_touched)
+        site.needs_pass = False
+        if site.policy.enabled:
             for uid in self._reviewed:
                 self._admitter.forget(site.requests[uid])
             site.touched_requests.update(self._admitter.sweep())
             self._review_touched()
         chores.store_halt(site)
-        site.needs_pass = False
         site.save_state()
 
     def _move_on(self, request: Request, reorder_at_ms: int | None) -> None:
-        site, wakes = self.site, [reorder_at_ms]
+        site = self.site
+        wakes = [reorder_at_ms, admission.admission_ends_at_ms(site, request)]
         if site.policy.enabled:
             self._admitter.tell(request)
         if is_leaving(site, request):
@@ -240,9 +244,7 @@ class MaintenanceDecider(Decider):
 
 
 def _for_new_epoch(row: RequestRow) -> RequestRow:
-    """The cluster wins. A slot is kept only while a write that would take it may still land."""
+    """The cluster wins."""
     row.sent = row.surveyed = row.uncordoned = row.queued = False
-    row.retry, row.evictions = None, {}
-    if row.admission and row.admission.sent_version is None:
-        row.admission = None
+    row.retry, row.admission, row.evictions = None, None, {}
     return row

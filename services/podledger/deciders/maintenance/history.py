@@ -17,7 +17,7 @@ def note_phase(site: Site, request: Request) -> None:
     row.attempt = row.complaint = None
     if request.started:
         row.admission = None
-        row.started_at_ms = row.started_at_ms or site.now_ms
+        _note_start(site, request)
     elif row.started_at_ms is not None:
         note_end(site, request)
     site.save(request)
@@ -32,6 +32,16 @@ def note_phase(site: Site, request: Request) -> None:
     )
     if is_change and site.acting:
         site.voice.notice(request.ref, "ConditionChanged", phase)
+
+
+def _note_start(site: Site, request: Request) -> None:
+    """The rate and the pause count from here, as an admission may come to nothing, or late."""
+    if request.row.started_at_ms is not None:
+        return
+    state, site.needs_pass = site.state, True
+    request.row.started_at_ms = state.last_move_ms = site.now_ms
+    if most := site.policy.rate.starts:
+        state.starts_ms = [*state.starts_ms, site.now_ms][-most:]
 
 
 def note_end(site: Site, request: Request) -> None:

@@ -11,6 +11,9 @@ from podledger.model.times import parse_time_ms
 UNINITIALISED = "Uninitialised"
 PREPARING = ("Scheduled", "Cordon", "WaitForPodCompletion", "Draining")
 HANDED_OVER = ("Ready", "RequestorFailed")
+# Scheduled is written only over this message, so that even an engine with no ledger knows that
+# the write may be on its way, and keeps the slot for it.
+STARTING = "Its turn has come"
 
 
 class Request:
@@ -22,6 +25,7 @@ class Request:
         self.view, self.rules = view, rules_of(view)
         ready = view.status.condition("Ready")
         self.phase = (ready.reason if ready else "") or UNINITIALISED
+        self.is_starting = bool(ready and (ready.reason, ready.message) == ("Pending", STARTING))
 
     @property
     def started(self) -> bool:

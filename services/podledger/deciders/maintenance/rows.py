@@ -19,7 +19,7 @@ class Wait:
 class Admission:
     """A slot given to a request whose status does not yet say Scheduled."""
 
-    at_ms: int
+    at_ms: int  # when it was given, or Scheduled was sent
     sent_version: int | None = None  # Scheduled may still be written while it has this version
 
 
@@ -82,7 +82,7 @@ class QueueRow:
     passed_at_ms: int = 0  # the time by which the gates were last judged
     swept_at_ms: int = 0
     next_start_ms: int | None = None  # as last reported
-    starts_ms: list[int] = field(default_factory=list)  # within the rate's period
+    starts_ms: list[int] = field(default_factory=list)  # the latest, as many as the rate allows
     last_move_ms: int = 0  # the last start or end
     strikes: list[str] = field(default_factory=list)  # nodes, since the last resume
     halted: str | None = None

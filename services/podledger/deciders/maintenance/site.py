@@ -27,6 +27,7 @@ class Site:
         self.occupancy = Occupancy(context.facts, self.policy)
         self.requests: dict[str, Request] = {}
         self.requests_on = Groups()  # UIDs by node name
+        self.admitted: set[str] = set()  # those with a slot that are not yet Scheduled
         self.daemon_sets = Groups()  # UIDs by namespace and name
         self.config_uid = ""
         # What the event being applied has touched. Empty between events.
@@ -67,6 +68,10 @@ class Site:
         """Call this after any change to a request's phase or admission."""
         node, uid, holders = request.view.node, request.ref.uid, self.census.holders
         holds = request.holds_slot and not gone
+        is_admitted = holds and not request.started
+        if is_admitted != (uid in self.admitted):
+            self.admitted ^= {uid}
+            self.needs_pass = True
         if holds == (uid in holders[node]):
             return
         (holders.add if holds else holders.discard)(node, uid)

@@ -12,12 +12,14 @@ from podledger.deciders.maintenance.queue.ranking import Ranking
 from podledger.deciders.maintenance.request import Request
 from podledger.deciders.maintenance.rows import Admission, Wait
 from podledger.deciders.maintenance.site import Site
-from podledger.model.durations import to_ms
+from podledger.model.commands import COMMAND_LIFE_MS, LONGEST_SEND_MS
 from podledger.model.times import format_time
 
 QUEUE_TIMER, SWEEP_TIMER = "queue", "sweep"
 # When a lane's reason changes, its requests are told so many at a time: each costs a write.
 SWEEP_STEP, SWEEP_EVERY_MS = 100, 1000
+# A slot is not kept for ever for a request that cannot be written to.
+ADMISSION_LIFE_MS = 2 * (COMMAND_LIFE_MS + LONGEST_SEND_MS)
 WOULD_START = Wait("WouldStart", "podledger would start this request now, were it not read-only")
 
 
@@ -25,9 +27,6 @@ class Admitter:
     def __init__(self, site: Site, ranking: Ranking) -> None:
         self._site, self._ranking, self._lanes = site, ranking, ranking.lanes
         self._untold: SortedSet[tuple[int, str]] = SortedSet()  # oldest first
-        self._pretended = {
-            uid for uid, each in site.requests.items() if site.read_only and each.row.admission
-        }
 
     def run_pass(self, review_touched: Callable[[], None]) -> None:
         """`review_touched` takes the requests on a node that became busy out of their lanes."""
@@ -84,37 +83,32 @@ class Admitter:
         return self._site.requests[min(heads).uid] if heads else None
 
     def _admit(self, request: Request, points: dict[str, int]) -> None:
-        site, state, row = self._site, self._site.state, request.row
+        site, row = self._site, request.row
         row.admission, row.queued = Admission(site.now_ms), False
         row.surveyed = row.uncordoned = False
         site.save(request)
         site.count_slot(request)
         self._ranking.file(request)
         if site.read_only:
-            self._pretended.add(request.ref.uid)
             site.set_wait(request, WOULD_START)
             return
         message = f"Start on {request.view.node}, with {sum(points.values()):,} points"
         site.voice.decision(request.ref, "admit", "BestRanked", message, **points)
-        row.wait, state.last_move_ms = None, site.now_ms
-        if site.policy.rate.starts:
-            oldest_ms = site.now_ms - to_ms(site.policy.rate.per)
-            state.starts_ms = [*(at for at in state.starts_ms if at > oldest_ms), site.now_ms]
+        row.wait = None
         self._ranking.note_interruption(request.view.node)
 
     def _stop_pretending(self) -> None:
         """Read-only, a slot is given only until the next pass: nothing will come of it."""
-        for uid in sorted(self._pretended):
-            if request := self._site.requests.get(uid):
-                request.row.admission = None
-                self._site.count_slot(request)
-        self._pretended.clear()
+        site = self._site
+        for uid in sorted(site.admitted) if site.read_only else ():
+            site.requests[uid].row.admission = None
+            site.count_slot(site.requests[uid])
 
     def _set_timer(self) -> None:
         site, state = self._site, self._site.state
         opening = window_opening(site) if self._lanes.lanes else None
         start_ms = next_start_ms(site) if self._lanes.lanes else 0
-        paced_ms = start_ms if start_ms > site.now_ms else None
+        paced_ms = start_ms if start_ms and start_ms > site.now_ms else None
         if paced_ms and paced_ms != state.next_start_ms:
             message = f"The rate and the pause allow the next start at {format_time(paced_ms)}"
             site.voice.decision(site.config_ref, "wait", "Paced", message, until_ms=paced_ms)
@@ -133,9 +127,14 @@ def settle_admission(site: Site, request: Request) -> None:
         is_void = request.view.version != admission.sent_version
     else:
         is_void = not site.acting or hold_on(site, request) is not None
-    if not is_void:
-        return
-    row.admission = None
-    if admission.at_ms in site.state.starts_ms:
-        site.state.starts_ms.remove(admission.at_ms)
-    site.count_slot(request)
+    if is_void or admission.at_ms + ADMISSION_LIFE_MS <= site.ticked_ms:
+        row.admission = None
+        site.count_slot(request)
+
+
+def admission_ends_at_ms(site: Site, request: Request) -> int | None:
+    admission = request.row.admission
+    if admission is None or site.read_only:
+        return None
+    at_ms = admission.at_ms + ADMISSION_LIFE_MS
+    return at_ms if at_ms > site.ticked_ms else None

@@ -64,7 +64,8 @@ def _no_turn(site: Site, _: LaneKey) -> Wait | None:
     """The slot, the rate and the pause bind by turns, so they share one message."""
     state, policy = site.state, site.policy
     has_slot = _has_slot(site.census.tallies[CLUSTER], state.max_parallel)
-    if has_slot and next_start_ms(site) <= state.passed_at_ms:
+    start_ms = next_start_ms(site)
+    if has_slot and start_ms is not None and start_ms <= state.passed_at_ms:
         return None
     limits = [f"maxParallelOperations is {state.max_parallel}"]
     if policy.rate.starts:
@@ -99,12 +100,15 @@ def window_opening(site: Site) -> Opening | None:
     return opening_at(policy.windows, expected_ms, site.state.passed_at_ms)
 
 
-def next_start_ms(site: Site) -> int:
-    """The earliest that the rate and the pause allow."""
+def next_start_ms(site: Site) -> int | None:
+    """The earliest that the rate and the pause allow. None until a start under way has ended."""
     state, rate, pause = site.state, site.policy.rate, site.policy.pause
+    spare = (rate.starts or 0) - len(site.admitted)
+    if (pause and site.admitted) or (rate.starts and spare <= 0):
+        return None
     at_ms = state.last_move_ms + to_ms(pause) if pause else 0
-    if rate.starts and len(state.starts_ms) >= rate.starts:
-        at_ms = max(at_ms, state.starts_ms[-rate.starts] + to_ms(rate.per))
+    if rate.starts and len(state.starts_ms) >= spare:
+        at_ms = max(at_ms, state.starts_ms[-spare] + to_ms(rate.per))
     return at_ms
 
 

@@ -9,7 +9,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from podledger.deciders.maintenance.request import HANDED_OVER, PREPARING, UNINITIALISED, Request
+from podledger.deciders.maintenance.request import (
+    HANDED_OVER,
+    PREPARING,
+    STARTING,
+    UNINITIALISED,
+    Request,
+)
 from podledger.deciders.maintenance.site import Site
 from podledger.deciders.maintenance.work.phases import collect_at_ms
 from podledger.deciders.maintenance.work.progress import Progress
@@ -54,15 +60,17 @@ def write_for_waiting(site: Site, request: Request) -> Write:
         return None
     if node and not view.owned_by_node:
         return EditRequest(version=view.version, owner=node.ref)
-    message = request.row.wait.message if request.row.wait else ""
-    if admission is None or request.phase == UNINITIALISED:
-        return _status(site, request, Progress("Pending", (), None), message)
-    if admission.sent_version is not None:
+    if admission is None:
+        message = request.row.wait.message if request.row.wait else ""
+    elif not request.is_starting:
+        message = STARTING
+    elif admission.sent_version is not None:
         # Any write that changes the version shuts out the one that may still be on its way.
-        message = f"Checking at {site.now_ms} whether an earlier start took effect"
-        return _status(site, request, Progress("Pending", (), None), message)
-    admission.sent_version = view.version
-    return _status(site, request, Progress("Scheduled", (), None), "")
+        message = "Checking whether an earlier start took effect"
+    else:
+        admission.at_ms, admission.sent_version = site.now_ms, view.version
+        return _status(site, request, Progress("Scheduled", (), None), "")
+    return _status(site, request, Progress("Pending", (), None), message)
 
 
 def write_for_started(site: Site, request: Request, progress: Progress) -> Write:
