@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, RecordsToDelete
 
 from podledger.bus.interface import BusUnavailable
-from podledger.bus.kafka import reach
+from podledger.bus.kafka import reach, topics
 from podledger.bus.kafka.owners import Owners
 from podledger.bus.kafka.wire import MAX_MESSAGE_BYTES, partition_of
 from podledger.errors import BadInput, Failure
@@ -147,6 +147,41 @@ async def test_a_reset_log_is_reported_and_read_from_its_start(open_bus, setting
     async with open_bus() as bus:
         fold = await fold_all(bus, ["new"])
     assert (fold.committed, fold.losses, len(fold.restored)) == (events("a", ["new"]), 1, 10)
+
+
+async def test_a_topic_deleted_while_in_use_is_named(open_bus, settings, admin, monkeypatch):
+    monkeypatch.setattr(topics, "CHECK_EVERY_S", 0.2)
+    monkeypatch.setattr(topics, "CONFIRM_AFTER_S", 0.2)
+    message = f"no longer has {settings.prefix}-commands"
+    async with open_bus() as bus:
+        with pytest.raises(Failure, match=message):
+            async with processing(bus, Recorder()) as fold:
+                await bus.append(events("a", [1]))
+                await until(lambda: fold.committed)
+                await admin.delete_topics([f"{settings.prefix}-commands"])
+                await until(lambda: False)
+        with pytest.raises(Failure, match=message):
+            await bus.append(events("a", [2]))
+
+
+async def test_a_changelog_made_anew_while_in_use_gets_no_position(open_bus, settings, admin):
+    changelog = f"{settings.prefix}-rows-changelog"
+
+    async def gone():
+        return changelog not in await admin.list_topics()
+
+    async with open_bus() as bus:
+        with pytest.raises(Failure, match="was deleted or reset while in use"):
+            async with processing(bus, Recorder()) as fold:
+                await bus.append(events("a", [1]))
+                await until(lambda: fold.committed)
+                await admin.delete_topics([changelog])
+                await until(gone)
+                async with open_bus() as restarted:
+                    await restarted.append(events("a", [2]))
+                await until(lambda: len(fold.committed) > 1)
+        fold = await fold_all(bus, [3])
+    assert fold.committed == events("a", [1, 2, 3])
 
 
 async def test_records_that_the_stream_skips_are_fetched_again(open_bus, monkeypatch):

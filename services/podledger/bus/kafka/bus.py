@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -18,8 +19,9 @@ from podledger.bus.kafka.log import Log
 from podledger.bus.kafka.reach import parse_hosts, wait_for_broker
 from podledger.bus.kafka.security import load_security
 from podledger.bus.kafka.settings import KafkaSettings
-from podledger.bus.kafka.topics import ensure_topics
+from podledger.bus.kafka.topics import ensure_topics, until_changed
 from podledger.bus.limits import check_records
+from podledger.bus.tasks import Tasks, cancel
 
 
 class KafkaBus:
@@ -53,12 +55,15 @@ class KafkaBus:
             self._clients, self._settings, self._retention, may_create=self._may_create
         )
         self._log = await Log(self._clients, self._topics).__aenter__()
+        self._change = asyncio.create_task(until_changed(self._clients, self._topics))
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await cancel(self._change)
         await self._log.__aexit__()
 
     async def append(self, records: Sequence[Record]) -> None:
+        self._require_topics()
         check_records("an event", records)
         events: defaultdict[TopicPartition, list[wire.Outgoing]] = defaultdict(list)
         for record in records:
@@ -69,6 +74,7 @@ class KafkaBus:
 
     @asynccontextmanager
     async def commands(self, cluster: str) -> AsyncIterator[AsyncIterator[Record]]:
+        self._require_topics()
         place = self._place(self._topics.commands, cluster)
         end = (await self._log.spans(place))[place].stop
         async with aclosing(self._commands(cluster, place, end)) as commands:
@@ -79,7 +85,12 @@ class KafkaBus:
 
         # Faust prints a traceback if the broker is down as it starts.
         await wait_for_broker(self._clients.addresses, self._clients.security)
-        await run_processor(self._log, self._settings, self._datadir, self._instance, fold)
+        async with Tasks() as tasks:
+            tasks.start(self._fail_on_change())
+            tasks.start(
+                run_processor(self._log, self._settings, self._datadir, self._instance, fold)
+            )
+            await tasks.until_failure()
 
     async def read(
         self, stream: Stream, after: Mapping[str, int], *, follow: bool
@@ -106,6 +117,13 @@ class KafkaBus:
                 for message in messages:
                     if message.key == key:
                         yield wire.decode_record(message)
+
+    def _require_topics(self) -> None:
+        if self._change.done():
+            raise self._change.result()
+
+    async def _fail_on_change(self) -> None:
+        raise await asyncio.shield(self._change)
 
     def _place(self, topic: str, cluster: str) -> TopicPartition:
         return TopicPartition(topic, wire.partition_of(cluster, self._topics.partitions))

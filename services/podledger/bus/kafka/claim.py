@@ -42,6 +42,7 @@ class Claim:
         self._changelog = TopicPartition(kafka.topics.changelog, partition)
         self._producer = kafka.clients.producer(transactional_id=f"{group}-{partition}")
         self._hint_due_s = 0.0
+        self._last_stored = 0  # an offset that we know the changelog to have
 
     async def acquire(self) -> None:
         """Fence the last owner, then mark where all that it can have written ends."""
@@ -55,7 +56,7 @@ class Claim:
                 ):
                     await self._producer.partitions_for(topic)
         barrier = wire.Outgoing(wire.BARRIER_KEY, b"{}")
-        self.barrier = await self._kafka.write(self._changelog, [barrier])
+        self.barrier = self._last_stored = await self._kafka.write(self._changelog, [barrier])
 
     async def close(self) -> None:
         await self._kafka.clients.close(self._producer.stop())
@@ -111,7 +112,9 @@ class Claim:
                 for topic, batch in zip(contents, round_, strict=True)
                 if batch is not None
             ]
-            await asyncio.gather(*sent)
+            for stored in await asyncio.gather(*sent):
+                if stored.topic == topics.changelog:
+                    self._note_stored(stored.offset)
         if time.monotonic() >= self._hint_due_s:
             # The group's offset: where the stream starts after a rebalance, and what lag
             # monitors read. Written here, it is never ahead of the position.
@@ -119,6 +122,15 @@ class Claim:
             await producer.send_offsets_to_transaction(hint, self._group)
             self._hint_due_s = time.monotonic() + HINT_INTERVAL_S
         await producer.commit_transaction()
+
+    def _note_stored(self, offset: int) -> None:
+        # A position in a new, empty changelog would vouch for rows that are no longer there.
+        if 0 <= offset <= self._last_stored:
+            raise Failure(
+                f"{self._changelog.topic} was deleted or reset while in use: "
+                "restart, and podledger rebuilds what it needs"
+            )
+        self._last_stored = max(offset, self._last_stored)
 
     async def _read_changelog(self) -> dict[bytes, bytes]:
         table: dict[bytes, bytes] = {}

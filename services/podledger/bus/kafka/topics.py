@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -11,6 +13,7 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from podledger.bus.interface import BusUnavailable
 from podledger.bus.kafka.clients import Clients
 from podledger.bus.kafka.settings import KafkaSettings
 from podledger.bus.kafka.wire import MAX_MESSAGE_BYTES
@@ -21,6 +24,7 @@ log = structlog.get_logger()
 
 SETUP_TIMEOUT_S = 30
 RETRY_S = 0.05
+CHECK_EVERY_S, CONFIRM_AFTER_S = 20.0, 2.0
 COMMAND_RETENTION = timedelta(hours=1)  # each has passed its deadline long before
 HOUR_MS = 3_600_000
 
@@ -56,6 +60,53 @@ async def ensure_topics(
     return Topics(events, commands, decisions, changelog, counts[events])
 
 
+async def until_changed(clients: Clients, topics: Topics) -> Failure:
+    """Waits until a topic is deleted or resized. The clients would take that for an outage."""
+    suspicion = None
+    while True:
+        # Asked twice, because a broker that has just started may not know every topic yet.
+        await asyncio.sleep(CONFIRM_AFTER_S if suspicion else CHECK_EVERY_S)
+        change = None
+        with suppress(BusUnavailable):
+            change = await _find_change(clients, topics)
+        if change and suspicion:
+            return Failure(change)
+        suspicion = change
+
+
+async def _find_change(clients: Clients, topics: Topics) -> str | None:
+    names = (topics.events, topics.commands, topics.decisions, topics.changelog)
+    admin = clients.admin()
+    try:
+        with clients.explaining_errors("list its topics"):
+            async with asyncio.timeout(SETUP_TIMEOUT_S):
+                await admin.start()
+                counts = await _partition_counts(admin, names)
+    finally:
+        await clients.close(admin.close())
+    if missing := [name for name in names if name not in counts]:
+        return (
+            f"Kafka no longer has {', '.join(missing)}, or hides it from this user: "
+            "restart, and podledger makes what is missing and syncs with each cluster"
+        )
+    for name, count in counts.items():
+        if count != topics.partitions:
+            return (
+                f"the Kafka topic {name} had {topics.partitions} partitions and now has {count}: "
+                "delete all four topics, or choose another kafka.prefix"
+            )
+    return None
+
+
+async def _partition_counts(admin: AIOKafkaAdminClient, names: Collection[str]) -> dict[str, int]:
+    # Asking by name would make a broker with auto.create.topics.enable create them its way.
+    return {
+        topic["topic"]: len(topic["partitions"])
+        for topic in await admin.describe_topics()
+        if topic["topic"] in names and topic["partitions"]
+    }
+
+
 def _configs(prefix: str, retention: timedelta) -> dict[str, dict[str, object]]:
     def stream(kept: timedelta) -> dict[str, object]:
         return {"cleanup.policy": "delete", "retention.ms": to_ms(kept), "segment.ms": 24 * HOUR_MS}
@@ -79,12 +130,7 @@ async def _ensure(
     """Each topic's partition count, once all of them exist."""
     asked = False
     while True:
-        # Asking by name would make a broker with auto.create.topics.enable create them its way.
-        counts = {
-            topic["topic"]: len(topic["partitions"])
-            for topic in await admin.describe_topics()
-            if topic["topic"] in configs and topic["partitions"]
-        }
+        counts = await _partition_counts(admin, configs)
         missing = {name: config for name, config in configs.items() if name not in counts}
         if not missing:
             return counts
