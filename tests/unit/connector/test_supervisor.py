@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from aiohttp import web
+from structlog.testing import capture_logs
 
 from podledger.bus.tasks import cancel
 from podledger.connector import supervisor as module
@@ -33,9 +34,11 @@ async def test_the_trouble_of_one_cluster_is_not_anothers(monkeypatch, trouble):
     for name in ("PATIENCE_S", "RETRY_UNREACHABLE_S", "RETRY_REFUSED_S"):
         monkeypatch.setattr(module, name, 0)
     troubled, healthy = Troubled("a", trouble), Troubled("b")
-    running = asyncio.create_task(Supervisor([troubled, healthy]).run())
-    await settle()
+    with capture_logs() as logs:
+        running = asyncio.create_task(Supervisor([troubled, healthy]).run())
+        await settle()
 
+    assert sum("cannot serve" in entry["event"] for entry in logs) == 1
     assert not running.done()
     assert troubled.starts > 1
     assert healthy.starts == 1

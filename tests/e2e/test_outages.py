@@ -1,0 +1,100 @@
+"""A Job ends with exact counts, whatever fails around podledger while it runs."""
+
+import resource
+import signal
+import sys
+
+import pytest
+
+from podledger.model import names
+from podledger.testing.api import ApiError, pod_path
+from podledger.testing.waits import until
+
+POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"
+BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
+
+
+async def finish_and_check(jobs, kubelet, count):
+    async with kubelet.playing(lambda _: (0, 0)):
+        job = await jobs.reaches("steady", "Complete")
+    await jobs.no_finalizers()
+    indexes = [int(pod["metadata"]["labels"][names.COMPLETION_INDEX]) for pod in await jobs.pods()]
+    assert (job["status"]["succeeded"], sorted(indexes)) == (count, list(range(count)))
+
+
+async def test_a_holder_that_was_paused_past_its_lease_writes_nothing_more(
+    controllers, scope, jobs, kubelet
+):
+    sleeper = await controllers(*scope).start().watching()
+    standby = controllers(*scope).start()
+    await jobs.create("steady", completions=6, parallelism=2, completionMode="Indexed")
+    pods = await jobs.live_pods("steady", 2)
+
+    sleeper.server.process.send_signal(signal.SIGSTOP)
+    for pod in pods:
+        await kubelet.finish(pod)
+    await standby.watching()
+    await jobs.live_pods("steady", 2)
+    sleeper.server.process.send_signal(signal.SIGCONT)
+    await sleeper.logged("waiting for the Lease")
+    await standby.stop()
+
+    await finish_and_check(jobs, kubelet, 6)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+async def test_a_disk_that_fills_up_stops_it_cleanly(controllers, scope, jobs, kubelet):
+    controller = await controllers(*scope).start().watching()
+    await jobs.create("steady", completions=6, parallelism=2, completionMode="Indexed")
+    pods = await jobs.live_pods("steady", 2)
+
+    room_bytes = (controller.state / "ledger.db-wal").stat().st_size
+    resource.prlimit(controller.server.process.pid, resource.RLIMIT_FSIZE, (room_bytes,) * 2)
+    for pod in pods:
+        await kubelet.finish(pod)
+
+    assert await controller.exited() == 1
+    assert "free space" in controller.log.splitlines()[-1]
+    assert "Traceback" not in controller.log
+    controller.start()
+    await finish_and_check(jobs, kubelet, 6)
+
+
+async def test_a_finalizer_that_may_not_be_removed_is_reported(
+    controllers, scope, api, jobs, kubelet
+):
+    controller = controllers(*scope).start()
+    await jobs.create("steady", completions=1, completionMode="Indexed")
+    [pod] = await jobs.live_pods("steady")
+    await forbid_pod_updates(api, pod)
+
+    await kubelet.finish(pod)
+
+    assert "pods are frozen" in (await jobs.event("steady", "FailedPodUpdate"))["message"]
+    await controller.logged("pods are frozen")
+    await api.delete(f"{BINDINGS}/{jobs.namespace}")
+    await finish_and_check(jobs, kubelet, 1)
+
+
+async def forbid_pod_updates(api, pod):
+    """In the pod's namespace. Returns once the policy is in force."""
+    name = pod["metadata"]["namespace"]
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"]}
+    policy = {
+        "matchConstraints": {
+            "resourceRules": [rule | {"resources": ["pods"]}],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
+        },
+        "validations": [{"expression": "false", "message": "pods are frozen"}],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    await api.create(POLICIES, {"metadata": {"name": name}, "spec": policy})
+    await api.create(BINDINGS, {"metadata": {"name": name}, "spec": binding})
+
+    async def is_in_force():
+        try:
+            await api.patch(pod_path(pod), {})
+        except ApiError as error:
+            return "pods are frozen" in str(error)
+
+    await until(is_in_force)
