@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from podledger.deciders.frame.facts import Facts, Known
 from podledger.deciders.frame.label_index import Groups
+from podledger.model import names
 from podledger.model.maintenance_policy import MaintenancePolicy
 from podledger.model.selectors import parse_selector
 from podledger.model.views import PodView
@@ -43,12 +44,15 @@ class Occupancy:
         pods = (self._pods[uid].view for uid in self._protected[node])
         return min(pods, key=lambda pod: (pod.created_at_ms, pod.uid), default=None)
 
+    def workload_of(self, pod_uid: str) -> str:
+        return _workload(self._pods[pod_uid].view)
+
     def nodes_of(self, workload_uid: str) -> set[str]:
         return {self._pods[uid].view.node or "" for uid in self._of_owner[workload_uid]}
 
 
 def _workload(pod: PodView) -> str:
-    return pod.owner.uid if pod.owner else pod.uid
+    return pod.labels.get(names.JOBSET_UID) or (pod.owner.uid if pod.owner else pod.uid)
 
 
 def describe_pod(pod: PodView) -> str:

@@ -50,7 +50,8 @@ def _resting(site: Site, request: Request) -> Wait | None:
 def _unwritable(site: Site, request: Request) -> Wait | None:
     if not site.acting:
         return None
-    if request.has_leftovers:
+    node = site.node_of(request)
+    if request.has_leftovers or (node and node.cordoned_for == request.ref.uid):
         return Wait("CleaningUp", "Undoing what is left of its last start")
     if not_before_ms(request.row.retry) > site.ticked_ms:
         return Wait("WriteFailed", "podledger could not write to this request, and will try again")

@@ -6,7 +6,7 @@ node, requestor and name.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from math import log2
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
     urgency: int
     waited_periods: int  # of `starve_after`
     work: Sequence[LiveAttempt] | None  # on its node; None unless `spare_work` is set
-    interrupted: Collection[str]  # the UIDs of workloads
+    interrupted: bool  # some of that work belongs to a workload that has just lost a node
     now_ms: int
 
 
@@ -44,8 +44,7 @@ def idle(request: Candidate) -> int:
 
 def together(request: Candidate) -> int:
     """A workload that has just been interrupted loses least if the rest of its nodes go now."""
-    owners = (attempt.owner.uid for attempt in request.work or ())
-    return 300_000 if any(owner in request.interrupted for owner in owners) else 0
+    return 300_000 if request.interrupted else 0
 
 
 def lost_work(request: Candidate) -> int:

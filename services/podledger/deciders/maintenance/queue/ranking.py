@@ -97,7 +97,7 @@ class Ranking:
     def note_interruption(self, node: str) -> None:
         """The other nodes of this node's workloads move up."""
         site, interrupted = self._site, self._site.state.interrupted
-        for owner in sorted({attempt.owner.uid for attempt in self._work_on(node) or ()}):
+        for owner in self._workloads(self._work_on(node)):
             if interrupted.pop(owner, 0) + TOGETHER_MS <= site.now_ms:
                 for other in site.occupancy.nodes_of(owner):
                     site.touch_node(other)
@@ -108,13 +108,15 @@ class Ranking:
     def _work_on(self, node: str) -> list[LiveAttempt] | None:
         return self._attempts.live_on(node) if self._site.policy.spare_work else None
 
+    def _workloads(self, work: list[LiveAttempt] | None) -> list[str]:
+        return sorted({self._site.occupancy.workload_of(each.pod.uid) for each in work or ()})
+
     def _set_points(self, request: Request, periods: int, work: list[LiveAttempt] | None) -> None:
         site = self._site
-        interrupted = {
-            attempt.owner.uid
-            for attempt in work or ()
-            if site.state.interrupted.get(attempt.owner.uid, 0) + TOGETHER_MS > site.now_ms
-        }
+        interrupted = any(
+            site.state.interrupted.get(workload, 0) + TOGETHER_MS > site.now_ms
+            for workload in self._workloads(work)
+        )
         candidate = rankers.Candidate(
             request.rules.urgency, periods, work, interrupted, site.now_ms
         )

@@ -94,7 +94,7 @@ def _is_stray(site: Site, node: NodeView, mark: str) -> bool:
     if any(each.started and each.view.cordon and each.ref.uid != mark for each in holders):
         return False  # it will take the cordon over
     request = site.requests.get(mark)
-    return request is None or request.initial_state != "false" or not request.started
+    return request is None or request.initial_state != "false"
 
 
 def _describe(action: Uncordon | SetPendingTaint) -> tuple[str, str, str]:

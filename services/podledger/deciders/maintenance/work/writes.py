@@ -38,6 +38,9 @@ Write = MaintenanceAction | None
 
 
 def is_leaving(site: Site, request: Request) -> bool:
+    """Whether all that is left to do for it is to clean up."""
+    if not (request.started or site.policy.enabled):
+        return True
     is_shared = request.phase in HANDED_OVER and request.view.additional_requestors
     return request.deleted and not (is_shared and site.node_of(request))
 
@@ -77,9 +80,11 @@ def write_for_started(site: Site, request: Request, progress: Progress) -> Write
     node = site.node_of(request)
     message = progress.wait.message if progress.wait else ""
     if progress.phase == "Pending":
-        if _is_evicting(request):
-            return None
-        return _uncordon(site, request) or _status(site, request, progress, message)
+        # Pending comes before the uncordon, or a change of mind could race a late uncordon.
+        is_unmarked = node and node.unschedulable and node.cordoned_for is None
+        if node and is_unmarked and request.initial_state == "false":
+            return Cordon(node=node.ref, mark=request.ref.uid)
+        return _status(site, request, progress, message)
     if node is None:
         return _status(site, request, progress, message)
     if write := _take(request):
@@ -127,13 +132,13 @@ def _keep_cordon(site: Site, request: Request, node: NodeView) -> Write:
     if not view.cordon:
         forget = EditRequest(version=view.version, annotations={names.INITIAL_STATE: None})
         return None if initial_state is None else _uncordon(site, request) or forget
-    if initial_state is None:
+    # If someone has lifted the cordon that was there before, the next one is ours to undo.
+    if initial_state is None or (initial_state != "false" and not node.unschedulable):
         return RecordInitialState(version=view.version, node=node.ref)
-    is_ours = initial_state == "false"
-    lacks_mark = is_ours and node.cordoned_for not in site.census.holders[node.name]
+    is_ours = node.unschedulable and node.cordoned_for in site.census.holders[node.name]
     # After an uncordon of our own, only a cordon of our own shows that the view is not stale.
-    if not node.unschedulable or lacks_mark or request.row.uncordoned:
-        return Cordon(node=node.ref, mark=view.uid if is_ours else None)
+    if initial_state == "false" and (request.row.uncordoned or not is_ours):
+        return Cordon(node=node.ref, mark=view.uid)
     return None
 
 
