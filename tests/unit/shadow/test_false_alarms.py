@@ -281,3 +281,57 @@ def test_podledger_agrees_with_itself_in_simulation():
     # The simulation's quotas do keep pods from being created.
     assert said.keys() <= {"Agrees", "Deleted", "TooFewPods", "Differs"}
     assert said["Agrees"] > 10 * said["Differs"]
+
+
+def test_a_pod_may_come_and_go_before_its_job_is_heard_of(stage):
+    stage.watching = False
+    job = stage.job()
+    stage.watching = True
+    job.create()
+    job.exit(1, 1)
+    stage.remove("job-1")
+    stage.at(10)
+    stage.put(job.view)
+    job.start()
+    job.exit(2, 0)
+    job.complete(failed=1)
+    assert stage.findings() == []
+
+
+def test_a_pod_may_fail_before_we_hear_that_the_limit_rose(stage):
+    job = stage.job(backoff_limit=0)
+    job.start()
+    job.exit(1, 1)
+    stage.at(3)
+    job.edit(backoff_limit=1)
+    stage.at(10)
+    job.start()
+    assert stage.findings() == ["Gap"]
+
+
+def test_an_index_may_end_before_we_hear_that_the_job_grew(stage):
+    job = stage.job(indexed=True)
+    job.start(2)
+    job.exit(2, 0)
+    job.edit(completions=2, parallelism=2)
+    job.count(2, active=1, succeeded=1, completed_indexes="1")
+    assert stage.findings() == ["Gap"]
+
+
+def test_a_counted_failure_may_come_after_we_hear_that_the_job_shrank(stage):
+    job = stage.job(indexed=True, completions=2, parallelism=2)
+    job.start(2)
+    job.status(active=1, failed=1)
+    job.edit(completions=1, parallelism=1)
+    job.exit(2, 1)
+    assert stage.findings() == ["Gap"]
+
+
+def test_a_pod_may_be_deleted_before_we_hear_of_the_resume(stage):
+    job = stage.job(suspend=True)
+    job.create()
+    job.delete(1)
+    stage.at(3)
+    job.edit(suspend=False)
+    job.status(failed=1)
+    assert stage.findings() == []

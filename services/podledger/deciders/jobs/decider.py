@@ -104,6 +104,10 @@ class JobsDecider(Decider):
             self.tables.pods.drop(view.uid)
             self._owned.discard(view.job_uid, view.uid)
 
+    def pods_known(self, job_uid: str) -> int:
+        """How many name this Job as their owner, with those lately gone."""
+        return len(self._owned[job_uid])
+
     def _start_afresh(self) -> defaultdict[str, list[Slot]]:
         """Empties the memory, and returns the stored slots by Job."""
         context = self.context

@@ -10,7 +10,7 @@ from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
 from podledger.deciders.frame.guard import Guard
 from podledger.deciders.jobs.decider import JobsDecider
-from podledger.deciders.shadow import pods, review
+from podledger.deciders.shadow import following, pods, review
 from podledger.deciders.shadow.case import Case, announce_comparison
 from podledger.deciders.shadow.pace import index_key
 from podledger.deciders.shadow.rows import CaseRow, Tables
@@ -89,9 +89,9 @@ class ShadowDecider(Decider):
             self._open(uid)
         elif case := self._cases.get(uid):
             if known.gone or known.view.deleted_at_ms is not None:
-                self._step(case, review.see_deletion)
+                self._step(case, following.see_deletion)
             else:
-                self._step(case, review.see_job, before)
+                self._step(case, following.see_job, before)
                 if known.view.status.finished:
                     self._tasks.append((case, review.conclude_if_plain))
             if known.gone:
@@ -109,8 +109,12 @@ class ShadowDecider(Decider):
         case = self._cases[uid] = Case(job, row, self._tables, self.voice)
         if old is None:
             case.save()
-        step: Task = (review.see_deletion,) if job.closed else (review.catch_up, old is None)
-        self._tasks.append((case, *step))
+        if job.closed:
+            self._tasks.append((case, following.see_deletion))
+        elif old:
+            self._tasks.append((case, following.resume))
+        else:
+            self._tasks.append((case, following.begin, self._jobs.pods_known(uid)))
 
     def _count_if_it_differed(self, view: JobView) -> None:
         """For a Job that has left our sight between two epochs."""

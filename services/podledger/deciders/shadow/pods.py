@@ -7,13 +7,14 @@ from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.verdicts import stored_verdict
 from podledger.deciders.jobs.roster import Pod
 from podledger.deciders.shadow import pace
-from podledger.deciders.shadow.case import BATCH_MS, Case
+from podledger.deciders.shadow.case import BATCH_MS, PATIENCE_MS, Case
 from podledger.deciders.shadow.headline import BATCHING
 from podledger.deciders.shadow.rows import Difference
 from podledger.deciders.shadow.suspicions import suspect
 from podledger.model.times import format_time
 from podledger.model.views import PodView
 
+CROSSED = "Gap", "its spec changed as a pod ended, and podledger cannot tell which came first"
 OWN_POLICY = "OwnPolicy", "podledger was told to forgive a disruption, which this controller counts"
 
 
@@ -82,6 +83,10 @@ def _see_ending(case: Case, pod: Pod, before: PodView) -> None:
         return
     if outcome == "forgiven" and not job.view.managed:
         case.leave_out(*OWN_POLICY)
+        return
+    shed = not job.has_place_for(pod) and not pod.row.doomed and pod.view.phase == "Failed"
+    if shed and case.clock.now_ms - case.row.spec_changed_at_ms < PATIENCE_MS:
+        case.leave_out(*CROSSED)
         return
     case.row.races += _is_race(case, pod)
     if job.row.verdict or (before.deleted_at_ms is not None and job.spec.replaces_terminating):

@@ -1,61 +1,15 @@
-"""When to compare: as we begin to watch, as the status says finished, and after a quiet spell."""
+"""When to compare: as soon as both sides have finished, and after a quiet spell."""
 
 from __future__ import annotations
 
-from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.verdicts import stored_verdict
 from podledger.deciders.jobs.rows import Verdict
 from podledger.deciders.shadow import pace, standing
 from podledger.deciders.shadow.case import BATCH_MS, GLANCE_MS, PATIENCE_MS, Case
 from podledger.deciders.shadow.defects import status_in_backoff
 from podledger.deciders.shadow.headline import BATCHING, STOCK_DEFECTS
-from podledger.deciders.shadow.pods import OWN_POLICY, expect_pods
-from podledger.deciders.shadow.rows import Difference, Pace
-from podledger.deciders.shadow.suspicions import RESTS_ON_SPEC, confirm, dismiss
-from podledger.model.indexes import IndexSet
-from podledger.model.views import JobView
-
-
-def catch_up(case: Case, is_new: bool) -> None:
-    """After a time unwatched, go on only if the pods account for all that the status says."""
-    job, row = case.job, case.row
-    if not _is_accounted_for(case, is_new):
-        if is_new:
-            case.leave_out("SeenLate", "it had got too far before podledger first saw it")
-        else:
-            case.leave_out("Gap", "too much happened while podledger was not watching")
-        return
-    dismiss(case, RESTS_ON_SPEC)
-    # The order of outcomes is lost, and a pod whose failure was ignored may have gone uncounted.
-    unsure = bool(job.row.succeeded and job.row.failed) or bool(job.spec.failure_rules)
-    row.pace = Pace(unsure=unsure and case.has_status and not job.per_index)
-    row.pace.failure_seen_at_ms = case.clock.now_ms if job.row.backoff else 0
-    pace.follow_backoff(case)
-    for pod in job.roster.pods.values():
-        if pod.row.outcome == "forgiven" and not job.view.managed:
-            case.leave_out(*OWN_POLICY)
-            return
-        row.saw_running |= pod.view.phase == "Running"
-        pace.note_index_wait(case, pod)
-    expect_pods(case, job.room)
-    row.review_at_ms = None
-    case.stir()
-    conclude_if_plain(case)
-
-
-def see_job(case: Case, before: JobView) -> None:
-    if case.job.view.generation != before.generation:
-        case.row.spec_changed_at_ms = case.clock.now_ms
-        dismiss(case, RESTS_ON_SPEC)
-        pace.follow_backoff(case)
-        expect_pods(case, case.job.room)
-    case.stir()
-
-
-def see_deletion(case: Case) -> None:
-    dismiss(case, ("PodRemoved",))
-    confirm(case, case.clock.now_ms)
-    case.leave_out("Deleted", "it was deleted before both sides had finished")
+from podledger.deciders.shadow.rows import Difference
+from podledger.deciders.shadow.suspicions import confirm
 
 
 def conclude_if_agreed(case: Case) -> None:
@@ -91,35 +45,6 @@ def review(case: Case) -> None:
     if row.stage == "open":
         case.review_at(min((at_ms for at_ms in wakes if at_ms > now_ms), default=None))
     case.save()
-
-
-def _is_accounted_for(case: Case, is_new: bool) -> bool:
-    job, theirs = case.job, stored_verdict(case.job.status)
-    if is_new and not case.has_status:
-        return case.clock.now_ms - job.view.created_at_ms < PATIENCE_MS
-    if job.row.unknown or (theirs and (is_new or not standing.is_our_verdict(job, theirs))):
-        return False
-    (succeeded, failed), (more_succeeded, more_failed) = standing.stated_counts(job), _unstated(job)
-    return (
-        (theirs is not None or not job.row.verdict or more_succeeded + more_failed > 0)
-        and job.status.active <= job.roster.active + more_succeeded + more_failed
-        and (job.row.succeeded, job.row.failed)
-        == (succeeded + more_succeeded, failed + more_failed)
-    )
-
-
-def _unstated(job: Job) -> tuple[int, int]:
-    """The successes and failures that the status has yet to list."""
-    status = job.status
-    listed = {*status.uncounted_succeeded, *status.uncounted_failed}
-    completed = IndexSet.parse(status.completed_indexes)
-    outcomes = [
-        pod.row.outcome
-        for uid, pod in job.roster.pods.items()
-        if pod.tracked and uid not in listed
-        if pod.view.index is None or pod.view.index not in completed
-    ]
-    return outcomes.count("succeeded"), outcomes.count("failed")
 
 
 def _waits_out_backoff(case: Case, margin_ms: int) -> bool:
