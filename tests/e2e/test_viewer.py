@@ -20,6 +20,7 @@ from podledger.processor.engine import Engine
 from podledger.processor.loop import Processor
 from podledger.testing.waits import until
 from podledger.viewer import exports
+from podledger.viewer.store import History
 from tests.bus.support import DAY, entries, kafka_bus, kafka_settings, processing
 from tests.e2e.controller import PODLEDGER
 from tests.simulation.scenario import Scenario
@@ -89,6 +90,12 @@ def replay(export):
     return decisions
 
 
+def filed(folder):
+    with History(folder, read_only=True) as history:
+        query = "SELECT cluster, topic, at_ms, digest FROM decisions, subjects AS s"
+        return sorted(history.database.execute(f"{query} WHERE s.id = subject"))
+
+
 def simulated_epochs(seed):
     """The events of a simulated cluster whose connector restarts in the midst of its Jobs."""
     scenario, epochs = Scenario(seed, calm=True), {}
@@ -154,7 +161,7 @@ async def log(request, tmp_path):
         yield Log(bus, ["--kafka", address, "--set", f"kafka.prefix={settings.prefix}"], cut_off)
 
 
-async def test_an_export_replays_to_the_decisions_that_were_made(log, monkeypatch):
+async def test_an_export_replays_to_the_decisions_that_were_made(log, monkeypatch, tmp_path):
     monkeypatch.setattr(checkpoints, "PART_BYTES", 2000)
     logs = {"east": simulated_epochs(1), "west": simulated_epochs(2)}
     async with processing(log.bus, Processor().fold):
@@ -183,6 +190,14 @@ async def test_an_export_replays_to_the_decisions_that_were_made(log, monkeypatc
     trimmed = await log.export("--since", "2000-01-01T00:00:00Z")
     assert replay(trimmed.stdout) == {"east": from_epoch(1, "east"), "west": whole["west"]}
     assert "cluster east begins at" in trimmed.stderr
+
+    (tmp_path / "export.jsonl").write_text(trimmed.stdout)
+    replayed = await podledger("replay", tmp_path / "export.jsonl", "--state", tmp_path / "again")
+    assert replayed.returncode == 0, replayed.stderr
+    with History(tmp_path / "real") as history:
+        history.add("east", from_epoch(1, "east"))
+        history.add("west", whole["west"])
+    assert filed(tmp_path / "again") == filed(tmp_path / "real") != []
 
     missing = await podledger("export", *log.flags, "--cluster", "eastt")
     assert (missing.returncode, missing.stdout) == (1, "") and "mean east?" in missing.stderr
