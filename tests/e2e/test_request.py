@@ -1,8 +1,14 @@
 """The CRDs and `podledger request`, with the test in the controller's place."""
 
+import asyncio
+import re
+import shlex
+
 import pytest
 import yaml
 
+from podledger.cli.main import app
+from podledger.errors import BadInput
 from podledger.model.names import MAINTENANCE_FINALIZER, NEVER_COLLECT, URGENCY
 from podledger.requesting.resource import API_VERSION, requests_path
 from podledger.testing.api import NODES, ApiError
@@ -104,21 +110,27 @@ async def test_it_files_what_a_dry_run_prints_and_only_once(desk, namespace, req
     assert (await desk.requests(namespace)).keys() == filed.keys()
 
 
-async def test_bad_input_files_nothing(desk, namespace, request_):
+async def test_bad_input_files_nothing(desk, namespace, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(desk.plane.kubeconfig))
+    monkeypatch.setattr("podledger.logs.configure_logs", lambda _: None)
     for flags, complaint in {
         "": "name at least one node",
         "n1 n22": "has no node n22 (did you mean n2?)",
+        "n1,n2": "is not a node's name",
         "n1 -l pool=b": "no node matches 'pool=b'",
         "-l ''": "--selector: the selector is empty",
         "n1 --wait-for 'a in'": "--wait-for: 'a in' is not a label selector",
+        "n1 --wait-for a --wait-for-timeout 5": "--wait-for-timeout: '5' is not a duration",
         "n1 --resource '(?=x)'": "is not an RE2 expression",
         "n1 --requestor x_y": "--requestor: 'x_y' is not",
         "n1 --no-drain --force": "--force makes no sense with --no-drain",
+        "n1 --withdraw --urgency 0": "--urgency makes no sense with --withdraw",
         "n1 -n nowhere": "has no 'nowhere'",
         "n22 --withdraw": "has no node n22",
     }.items():
-        run = await desk.run(f"{request_} {flags}", status=2)
-        assert complaint in run.err and len(run.err.splitlines()) == 1
+        arguments = ["request", "-n", namespace, *shlex.split(flags)]
+        with pytest.raises(BadInput, match=re.escape(complaint)):
+            await asyncio.to_thread(app, arguments, standalone_mode=False)
     assert not await desk.requests(namespace)
 
 

@@ -90,10 +90,12 @@ def steps(past: Past, request: Subject) -> list[Json]:
 
 
 def tell_steps(found: list[Json], story: Json) -> list[str]:
-    def sentence(step: Json) -> str:
-        return str(step["reason" if step["action"] == "enter" else "message"]).rstrip(".")
+    """No full stop is added, as a message may end in a command to copy."""
 
-    return ["Latest steps", *(f"{step['at']} {sentence(step)}." for step in found)]
+    def sentence(step: Json) -> str:
+        return str(step["reason" if step["action"] == "enter" else "message"])
+
+    return ["Latest steps", *(f"{step['at']} {sentence(step)}" for step in found)]
 
 
 def of_node(past: Past, node: Subject) -> list[Json]:
@@ -113,7 +115,7 @@ def tell_of_node(requests: list[Json], story: Json) -> list[str]:
         state = f"{each['phase']} since {each['since']}"
         if each["state"] == GONE:
             state = f"gone at {each['deletedAt']}, from {each['phase']}"
-        why = f" {each['wait']['message'].rstrip('.')}." if each["wait"] else ""
+        why = f" {each['wait']['message']}" if each["wait"] else ""
         return f"{reference(each)} -n {each['namespace']}, of {each['requestor']}: {state}.{why}"
 
     return ["Maintenance", *map(line, requests)]
