@@ -62,6 +62,10 @@ class Engine:
         self.header = Header(context.terms, context.clock, self._epochs.following)
         self.deciders = {decider.name: decider(context) for decider in DECIDERS}
         self._in_order = list(self.deciders.values())
+        self._on_change = [each.changed for each in self._in_order]
+        self._on_decide = [
+            each.decide for each in self._in_order if type(each).decide is not Decider.decide
+        ]
 
     def load(self, kind: str, key: str, data: bytes) -> None:
         """Take in a stored row. Call `restored` after the last."""
@@ -106,23 +110,20 @@ class Engine:
             self._start_sync()
         elif event.type == "synced":
             self._end_sync(event)
-        elif self._live:
+        elif self._epochs.following.phase == "live":
             self._tick()
         self._decide()
 
-    @property
-    def _live(self) -> bool:
-        return self._epochs.following.phase == "live"
-
     def _announce(self, change: Change | None) -> None:
-        if change and self._live:
-            for decider in self._in_order:
-                decider.changed(*change)
+        if change and self._epochs.following.phase == "live":
+            known, before = change
+            for changed in self._on_change:
+                changed(known, before)
 
     def _decide(self) -> None:
-        if self._live:
-            for decider in self._in_order:
-                decider.decide()
+        if self._epochs.following.phase == "live":
+            for decide in self._on_decide:
+                decide()
 
     def _take_gone(self, event: Gone) -> None:
         self._announce(self._recorder.see(event.view))

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pty
@@ -53,13 +54,13 @@ def test_the_page_is_whole_and_inert(hostile_log):
     assert not re.search(r"<script|<link|src=|href=|url\(|https?:", page)
 
 
-def test_the_page_is_bounded(monkeypatch, tmp_path):
+def test_the_page_is_bounded(monkeypatch):
     monkeypatch.setattr(chart, "MOST_BARS", 5)
     monkeypatch.setattr(as_html, "MOST_ROWS", 3)
+    out = io.BytesIO()
     with replay([str(AUDIT)], Options(with_chart=True)) as report:
-        with (tmp_path / "page").open("wb") as out:
-            as_html.write_html(report, out)
-    page = (tmp_path / "page").read_text()
+        as_html.write_html(report, out)
+    page = out.getvalue().decode()
     assert "Showing 10 of 61 attempts" in page and "Showing 3 of 14" in page
     assert page.count('<td class="Failed">') == 3
 

@@ -4,6 +4,7 @@ import pytest
 
 from podledger.errors import BadInput
 from podledger.history.ordering.patches import patched
+from podledger.history.replay import Options, replay
 from tests.unit.history import logs
 from tests.unit.history.logs import RIGHT, audit, blanked, production_audit, watch
 
@@ -186,3 +187,36 @@ READY, BOUND = {"type": "Ready", "status": "True", "reason": "R"}, {"type": "Pod
 )
 def test_patches(before, patch, after):
     assert patched(before, patch, strategic=True) == after
+
+
+def test_a_deadline_is_not_believed_if_the_job_goes_on(replayed):
+    events = blanked(watch())
+    for raw in logs.objects_in(events):
+        if raw["metadata"]["name"] == "flaky-import":
+            raw["spec"]["activeDeadlineSeconds"] = 25
+    assert logs.results(replayed(events))["etl/flaky-import"][0] == "Unknown"
+
+
+def test_responses_to_the_controller_make_up_for_a_missing_kubelet(replayed):
+    report = replayed([each for each in blanked(audit()) if not logs.is_kubelets(each)])
+    found, expected = logs.by_name(report), logs.by_name(replayed(audit()))
+    for name in ("always-broken", "spot-evicted"):
+        assert found[name]["replacements"] == expected[name]["replacements"]
+    assert logs.results(report)["ml/per-index"] == RIGHT["ml/per-index"]
+
+
+def test_a_nodes_patches_need_no_node(tmp_path):
+    def patch(second, **condition):
+        status = {"conditions": [{"type": "Ready", **condition}]}
+        return {
+            "verb": "patch",
+            "objectRef": {"resource": "nodes", "subresource": "status", "name": "gpu-7"},
+            "requestObject": {"status": status},
+            "stageTimestamp": f"2026-12-25T10:00:0{second}Z",
+        }
+
+    events = [patch(0, lastHeartbeatTime="2026-12-25T10:00:00Z"), patch(5, status="False")]
+    with replay(logs.save(tmp_path, events), Options(with_decisions=True)) as report:
+        decisions = list(report.spool.decisions("default"))
+    [change] = [each for each in decisions if each.action == "node-condition"]
+    assert (change.subject.name, change.facts["status"]) == ("gpu-7", "False")

@@ -7,7 +7,8 @@ import pytest
 
 from podledger.errors import BadInput
 from podledger.history.replay import Options, replay
-from podledger.model.records import encode
+from podledger.model.records import encode, encode_row
+from podledger.processor.engine import Engine
 from podledger.viewer import exports
 from tests.simulation.scenario import Scenario
 from tests.unit.history import logs
@@ -47,6 +48,29 @@ def test_overlapping_and_shuffled_exports_give_them_too(tmp_path):
     early, late = lines[: len(lines) * 2 // 3], lines[len(lines) // 3 :]
     random.Random(0).shuffle(late)
     assert decisions_of(logs.save(tmp_path, b"".join(late), b"".join(early))) == decisions
+
+
+def test_a_trimmed_export_starts_from_its_rows(tmp_path):
+    lines, _ = next(each for each in map(lived, range(99)) if each and epoch_starts(each[0])[1:])
+    engine, start = Engine(), epoch_starts(lines)[1]
+    events = [exports.read_line(line).event for line in lines]
+    for event in events[:start]:
+        engine.apply(event)
+    rows = [
+        exports.row_line(exports.ExportedRow("east", kind, key, encode_row(row)))
+        for kind, table in engine.context.store.tables.items()
+        for key, row in table.rows.items()
+    ]
+    decisions = [each for event in events[start:] for each in engine.apply(event).decisions]
+    paths = logs.save(tmp_path, b"".join(rows + lines[start:]), b"".join(lines))
+    assert decisions_of(paths[:1]) == decisions
+    assert logs.results(logs.report_of(paths[:1])) == logs.results(logs.report_of(paths[1:]))
+    assert logs.report_of(paths[:1], policy_changes=SLOWER)["whatIf"]["settings"] == SLOWER
+
+
+def epoch_starts(lines):
+    starts = (number for number, line in enumerate(lines) if b'"sync_started"' in line)
+    return [number for number in starts if lines.index(lines[number]) == number]
 
 
 def test_settings_override_the_recorded_policy(replayed):

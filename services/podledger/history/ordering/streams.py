@@ -86,6 +86,10 @@ class Imported(Stream):
             self._undated = None
         if event.type == "gone":
             self._latest.pop(view.uid, None)
+            if view == latest:  # no news for the deciders but that it has gone
+                view.version = 0
+                self._send(event)
+                return
         elif latest and 0 < view.version < last_version + (not is_inferred):
             return
         else:

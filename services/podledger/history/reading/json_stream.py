@@ -123,7 +123,7 @@ class _Scanner:
         return True
 
     def _enter_list(self) -> bool:
-        if self._text[self._at :].strip() == "{":
+        if len(self._text) - self._at <= len("{ \r\n"):  # only its first line has been read
             self._read_more()
         opening = _LIST_OPENING.match(self._text, self._at, self._at + _LONGEST_OPENING)
         if opening:
@@ -174,6 +174,8 @@ class _Scanner:
             if not self._read_more():
                 break
         self._move_to(found.end() if found else len(self._text))
+        if self._at > _PIECE_BYTES:  # each error costs a count of the lines before it
+            self._text, self._at = self._text[self._at :], 0
         if not found and not cut_off:
             self._arrays = 0
         return Unreadable(cause, cut_off)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from podledger.lint.live import with_findings
 from podledger.model.convert import CONVERTERS, view_of
 from podledger.model.convert.metadata import Json
@@ -9,7 +11,9 @@ from podledger.model.policy import Policy
 from podledger.model.times import parse_time_ms
 from podledger.model.views import JobView, View
 
-KIND_OF_RESOURCE = {f"{kind.lower()}s": kind for kind in CONVERTERS}
+# Leases are most of an audit log, and matter only to a podledger that acts.
+KIND_OF_RESOURCE = {f"{kind.lower()}s": kind for kind in CONVERTERS if kind != "Lease"}
+_KINDS = frozenset(KIND_OF_RESOURCE.values())
 # Volcano has a Job of its own and Longhorn a Node.
 _BUILT_IN_GROUPS = {"Pod": "", "Node": "", "Job": "batch"}
 _TELLING_FIELDS = (
@@ -22,7 +26,7 @@ MOST_LINTED_JOBS = 2048  # remembered, so that a Job is not linted at each chang
 
 
 def is_wanted(kind: str, group: str | None) -> bool:
-    return kind in CONVERTERS and (group is None or _BUILT_IN_GROUPS.get(kind, group) == group)
+    return kind in _KINDS and (group is None or _BUILT_IN_GROUPS.get(kind, group) == group)
 
 
 def is_built_in(kind: str) -> bool:
@@ -30,7 +34,11 @@ def is_built_in(kind: str) -> bool:
 
 
 def wanted_kind(raw: Json, hint: str | None) -> str | None:
-    kind, api_version = raw.get("kind") or hint or _kind_by_shape(raw), raw.get("apiVersion")
+    return _kind_if_wanted(raw.get("kind") or hint or _kind_by_shape(raw), raw.get("apiVersion"))
+
+
+@lru_cache(maxsize=256)
+def _kind_if_wanted(kind: str | None, api_version: str | None) -> str | None:
     group = api_version.rpartition("/")[0] if api_version else None
     return kind if kind and is_wanted(kind, group) else None
 
@@ -79,19 +87,23 @@ def is_removed(metadata: Json) -> bool:
 
 def newest_time_ms(raw: Json, view: View) -> int:
     """The object cannot have looked like this any earlier."""
-    times = []
-    for writer in raw["metadata"].get("managedFields") or ():
-        times.append(writer.get("time"))
-    if status := raw.get("status"):
-        times += status.get("startTime"), status.get("completionTime")
-        for condition in status.get("conditions") or ():
-            times += condition.get("lastTransitionTime"), condition.get("lastHeartbeatTime")
-        for field in ("containerStatuses", "initContainerStatuses"):
-            for container in status.get(field) or ():
-                for key in ("state", "lastState"):
-                    for state in (container.get(key) or {}).values():
-                        if state:
-                            times.append(state.get("finishedAt") or state.get("startedAt"))
     # The API server writes every time in UTC, so the greatest text is the latest.
-    newest_ms = parse_time_ms(max(filter(None, times), default=None)) or 0
-    return max(newest_ms, view.created_at_ms, view.deleted_at_ms or 0)
+    newest, status = "", raw.get("status") or {}
+    for writer in raw["metadata"].get("managedFields") or ():
+        if (time := writer.get("time")) and time > newest:
+            newest = time
+    for condition in status.get("conditions") or ():
+        if (time := condition.get("lastTransitionTime")) and time > newest:
+            newest = time
+        if "lastHeartbeatTime" in condition:
+            newest = max(newest, condition["lastHeartbeatTime"] or "")
+    if (time := status.get("completionTime") or status.get("startTime")) and time > newest:
+        newest = time
+    for field in ("containerStatuses", "initContainerStatuses"):
+        for container in status.get(field) or ():
+            state = container.get("state") or {}
+            run = state.get("terminated") or state.get("running")
+            run = run or (container.get("lastState") or {}).get("terminated")
+            if run and (time := run.get("finishedAt") or run.get("startedAt")) and time > newest:
+                newest = time
+    return max(parse_time_ms(newest) or 0, view.created_at_ms, view.deleted_at_ms or 0)

@@ -69,6 +69,8 @@ def _outcome(job: Workload) -> tuple[str, str | None, str]:
         return "Running", None, waiting if why else "Not finished at the end of the log"
     if not job.started:
         return "Unknown", None, "The log holds none of its pods"
+    if job.was_deleted:
+        return "Unknown", None, "It was deleted before the pods in the log had decided it"
     return "Unknown", None, "The pods in the log do not decide it"
 
 
@@ -77,7 +79,7 @@ def _is_borne_out(job: Workload) -> bool:
     assert job.verdict
     failed, reason, _ = job.verdict
     if reason == "DeadlineExceeded":
-        return not job.has_gaps and bool(job.started or job.failed)
+        return not (job.has_gaps or job.went_on) and bool(job.started or job.failed)
     seen_to_fail = job.ended.get("Failed", 0) + job.ended.get("Disrupted", 0) + job.restarts
     return not (failed and job.has_gaps and not seen_to_fail)
 

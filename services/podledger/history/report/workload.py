@@ -9,7 +9,7 @@ from podledger.history.report.replacements import Succession
 from podledger.model.decisions import Decision
 from podledger.model.views import Ref
 
-JOINED_LATE_MS = 5000
+LAG_MS = 5000  # more than a controller, or a log, is behind in the ordinary way
 TROUBLE = ("Failed", "Disrupted", "Deleted")
 
 
@@ -32,6 +32,8 @@ class Workload:
     verdict: tuple[bool, str, str] | None = None  # whether it failed, the reason and the message
     wait: tuple[str, int | None] | None = None
     own_status: str | None = None  # how its status says that it ended, if its pods say otherwise
+    verdict_at_ms: int = 0
+    was_deleted: bool = False
     succession: Succession = field(default_factory=Succession)
 
     joined_late: bool = False  # pods may have come and gone before the log began
@@ -39,6 +41,11 @@ class Workload:
     is_going: bool = False  # at the end of the log, by its evidence
     last_change_ms: int = 0
     sighting: int = -1  # the last event that showed it, or a pod of it, for the first time
+
+    @property
+    def went_on(self) -> bool:
+        """Whether it got a new pod well after our verdict."""
+        return 0 < self.verdict_at_ms < self.succession.latest_ms - LAG_MS
 
     def start(self, decision: Decision) -> None:
         facts: dict[str, Any] = decision.facts
@@ -72,7 +79,7 @@ class Workload:
         self.last_change_ms = decision.at_ms
         if not self.is_tracked:
             self.is_tracked, self.sighting = True, decision.event
-            self.joined_late |= decision.at_ms - facts["created_at_ms"] > JOINED_LATE_MS
+            self.joined_late |= decision.at_ms - facts["created_at_ms"] > LAG_MS
 
     def count(self, decision: Decision) -> None:
         facts: dict[str, Any] = decision.facts
@@ -81,17 +88,25 @@ class Workload:
 
     def note_failure(self, decision: Decision) -> None:
         facts: dict[str, Any] = decision.facts
+        at_ms = facts["finished_at_ms"] or decision.at_ms
+        # A log without the kubelet shows an index's failure only after its replacement.
+        is_belated = self.per_index and decision.at_ms - at_ms > LAG_MS
+        was_watched = self.is_tracked and decision.event != self.sighting and not is_belated
         if facts["due_at_ms"] is not None:
             self.succession.failed(
                 facts["pod"],
                 facts["index"],
-                facts["finished_at_ms"] or decision.at_ms,
+                at_ms,
                 facts["due_at_ms"],
-                was_watched=self.is_tracked and decision.event != self.sighting,
+                was_watched=was_watched,
             )
 
     def conclude(self, decision: Decision) -> None:
         self.verdict = decision.action == "fail", decision.reason, decision.message
+        self.verdict_at_ms = decision.at_ms
+
+    def withdraw(self, decision: Decision) -> None:
+        self.verdict, self.verdict_at_ms = None, 0
 
     def begin_wait(self, decision: Decision) -> None:
         until_ms: Any = decision.facts["until_ms"]
@@ -105,6 +120,9 @@ class Workload:
             rule = decision.facts["verdict"]
             self.own_status = f"{decision.reason} ({rule})" if rule else decision.reason
 
+    def note_deletion(self, decision: Decision) -> None:
+        self.was_deleted = True
+
     def set_aside(self, decision: Decision) -> None:
         self.has_gaps = True
 
@@ -117,8 +135,10 @@ READERS = {
     ("jobs", "note-failure"): Workload.note_failure,
     ("jobs", "fail"): Workload.conclude,
     ("jobs", "complete"): Workload.conclude,
+    ("jobs", "withdraw"): Workload.withdraw,
     ("jobs", "wait"): Workload.begin_wait,
     ("jobs", "proceed"): Workload.end_wait,
     ("jobs", "note-status"): Workload.note_status,
+    ("jobs", "note-deletion"): Workload.note_deletion,
     ("jobs", "set-aside"): Workload.set_aside,
 }
