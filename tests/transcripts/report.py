@@ -119,7 +119,7 @@ class Report:
         name, facts = decision.subject.name, decision.facts
         if decision.action == "wait" and "events" not in self.shown:
             self.say(f"wait: {decision.message}")
-        elif decision.action in ("fail", "complete", "set-aside"):
+        elif decision.action in ("fail", "complete", "withdraw", "set-aside"):
             self.say(f"{decision.action} {name}: {decision.message}")
         elif decision.action == "count" and "counts" in self.shown:
             self.say(

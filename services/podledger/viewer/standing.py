@@ -18,7 +18,7 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
         reason, at_ms = (decision["reason"], decision["at_ms"]) if decision else (None, None)
         return {"state": name, "reason": reason, "since": moment(at_ms)}
 
-    verdict, stated = past.earliest(subject.id, *VERDICTS), stated_end(past, subject)
+    verdict, stated = standing_verdict(past, subject), stated_end(past, subject)
     if stated and not (verdict and verdict["reason"] == facts_of(stated)["verdict"]):
         facts = facts_of(stated)
         since = moment(facts["verdict_at_ms"] or stated["at_ms"])
@@ -40,6 +40,11 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
     return {**state("Unknown" if lost_track else "Inactive"), "since": totals["lastEndedAt"]}
 
 
+def standing_verdict(past: Past, subject: Subject) -> Row | None:
+    last = past.latest(subject.id, *VERDICTS, "jobs/withdraw")
+    return last if last and last["topic"] in VERDICTS else None
+
+
 def stated_end(past: Past, subject: Subject) -> Row | None:
     """The end that a shadowed Job's own status tells of, where its pods did not show it."""
     stated = past.latest(subject.id, "jobs/note-status")
@@ -50,7 +55,7 @@ def current_wait(past: Past, subject: Subject) -> Row | None:
     last = past.latest(subject.id, *WAITS)
     if last is None or last["topic"] != "jobs/wait" or past.is_gone(subject):
         return None
-    return None if past.earliest(subject.id, *VERDICTS) or stated_end(past, subject) else last
+    return None if standing_verdict(past, subject) or stated_end(past, subject) else last
 
 
 def node_named(past: Past, cluster: str, name: str, at_ms: int) -> Subject | None:

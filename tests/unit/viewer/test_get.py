@@ -74,3 +74,14 @@ def test_differences_come_under_their_headline_and_count_once(ask, tmp_path):
 def test_mistakes_are_named(ask, line, status, message):
     ran = ask(f"get {line}")
     assert ran.status == status and message in ran.err
+
+
+def test_a_withdrawn_verdict_no_longer_stands(ask, tmp_path):
+    diary = Diary()
+    job = diary.job("03:00:00", "edited", 1)
+    diary.start("03:00:01", job, "edited-0", "gpu-0")
+    diary.say("03:00:02", job, "jobs/fail", "DeadlineExceeded")
+    diary.say("03:00:03", job, "jobs/withdraw", "DeadlineExceeded")
+    diary.save(tmp_path, "west")
+
+    assert ask("get job edited -o json").json["items"][0]["state"] == "Running"

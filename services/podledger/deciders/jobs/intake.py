@@ -76,6 +76,7 @@ def _reset_row(job: Job) -> None:
             wait=old.wait,
             complaints=old.complaints,
             reported_generation=old.reported_generation,
+            reported_verdict=old.reported_verdict,
             reported_counts=old.reported_counts,
             last_serial=old.last_serial,
             create_refusal=old.create_refusal,

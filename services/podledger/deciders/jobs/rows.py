@@ -71,6 +71,7 @@ class JobRow:
     complaints: tuple[str, ...] = ()  # about its annotations, already made
     set_aside: str | None = None  # the error that stopped deciding for it
     reported_generation: int = 0
+    reported_verdict: str | None = None  # its reason
     reported_counts: tuple[int, int, int] = (0, 0, 0)
     reported_status: tuple[str, int, int] | None = None  # of a shadowed Job: state and counts
 

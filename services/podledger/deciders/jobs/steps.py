@@ -33,15 +33,12 @@ def see_job(job: Job, view: JobView) -> None:
 
 def _reconsider_verdict(job: Job) -> None:
     """An edit that the API server took before our verdict, such as a later deadline, must count."""
-    previous = job.row.verdict
-    if previous is None or job.closed or stored_verdict(job.status):
+    if job.row.verdict is None or job.closed or stored_verdict(job.status):
         return
     undo_verdict(job)
     status_writes.total_up(job)
-    reach_verdict(job, previous)
+    reach_verdict(job)
     if job.row.verdict is None:
-        message = "The Job was edited before its verdict was written, and goes on"
-        job.voice.decision(job.ref, "proceed", "VerdictWithdrawn", message)
         for _, pod in sorted(job.roster.spared.items()):
             removal.remove_if_misplaced(job, pod)
 

@@ -103,7 +103,7 @@ def tell_wait(found: Json, story: Json) -> list[str]:
 
 
 def verdict(past: Past, subject: Subject) -> Json | None:
-    found = past.earliest(subject.id, *standing.VERDICTS)
+    found = standing.standing_verdict(past, subject)
     return decision_json(found) if found else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from podledger.deciders.jobs.job import Job
-from podledger.deciders.jobs.observe.verdicts import stored_verdict
+from podledger.deciders.jobs.observe.verdicts import report_verdict, stored_verdict
 
 
 def report_progress(job: Job) -> None:
@@ -23,6 +23,7 @@ def report_progress(job: Job) -> None:
             backoff_limit=spec.backoff_limit,
             backoff_limit_per_index=spec.backoff_limit_per_index,
         )
+    report_verdict(job)
     counts = row.succeeded, row.failed, row.unknown
     if row.reported_counts != counts:
         row.reported_counts = counts

@@ -76,14 +76,12 @@ RULES = (
 )
 
 
-def reach_verdict(job: Job, previous: Verdict | None = None) -> None:
-    """`previous` is one just undone, which is not reported again."""
+def reach_verdict(job: Job) -> None:
     if job.row.verdict:
         return
     for rule, failed, reason in RULES:
         if message := rule(job):
-            is_news = previous is None or previous.reason != reason
-            _pronounce(job, Verdict(failed, reason, message, job.now_ms), is_news=is_news)
+            _pronounce(job, Verdict(failed, reason, message, job.now_ms))
             return
 
 
@@ -93,10 +91,9 @@ def observe_deletion(job: Job, deleted_at_ms: int) -> None:
         _pronounce(job, Verdict(True, "DeadlineExceeded", message, job.now_ms))
 
 
-def _pronounce(job: Job, verdict: Verdict, *, is_news: bool = True) -> None:
+def _pronounce(job: Job, verdict: Verdict) -> None:
     job.row.verdict = verdict
-    if is_news:
-        _report(job, verdict)
+    report_verdict(job)
     observe_verdict(job)
 
 
@@ -108,7 +105,16 @@ def stored_verdict(status: JobStatus) -> Verdict | None:
     return None
 
 
-def _report(job: Job, verdict: Verdict) -> None:
+def report_verdict(job: Job) -> None:
+    """Says so when it has changed: reached, found in the status, or taken back."""
+    verdict, reported = job.row.verdict, job.row.reported_verdict
+    job.row.reported_verdict = verdict.reason if verdict else None
+    if job.row.reported_verdict == reported:
+        return
+    if verdict is None:
+        message = "The verdict was never written and no longer holds, so the Job goes on"
+        job.voice.decision(job.ref, "withdraw", reported or "", message)
+        return
     job.voice.decision(
         job.ref,
         "fail" if verdict.failed else "complete",
