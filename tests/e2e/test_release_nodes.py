@@ -77,7 +77,7 @@ async def marks(desk):
 
 async def test_nodes_are_given_back_unless_under_repair(desk, api):
     install_crds(desk.plane)
-    await hold(desk, "draining", "Draining")
+    await hold(desk, "draining", "Draining", before="true")  # the older cordon was lifted
     await hold(desk, "taken-over", "Draining", marked=False)
     await hold(desk, "was-cordoned", "Draining", marked=False, before="true")
     await hold(desk, "theirs", "Draining", taken=False, marked=False)

@@ -79,7 +79,7 @@ class GiveBack:
         if self.node is None or not self.node.is_cordoned:
             return False
         states = {request.annotations.get(INITIAL_STATE) for request in self.taken}
-        return "false" in states or (self.node.cordoned_for is not None and "true" not in states)
+        return self.node.cordoned_for is not None or "false" in states
 
     @property
     def has_taint(self) -> bool:

@@ -53,7 +53,7 @@ def recap(context: Context) -> Iterator[Decision]:
 
     for uid, row in context.store.tables["maintenance.request"].rows.items():
         view = context.facts.requests.rows[uid].view
-        facts = {
+        facts: dict[str, Fact] = {
             "node": view.node,
             "requestor": view.requestor,
             "created_at_ms": view.created_at_ms,

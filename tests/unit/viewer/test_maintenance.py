@@ -170,7 +170,9 @@ def test_an_empty_queue(ask, tmp_path):
     assert ask("get maintenance") == (0, "", "No maintenance found.\n")
 
 
-def test_replay_reports_each_request_of_a_watch(cli, tmp_path):
+def test_replay_reports_each_request_of_a_watch(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("podledger.logs.configure_logs", lambda _: None)  # it outlives the capture
+
     def change(kind, second, phase):
         written = {"managedFields": [{"time": stamp(second)}], "resourceVersion": str(second + 1)}
         return {"type": kind, "object": request("fix", "n1", phase, **written)}
