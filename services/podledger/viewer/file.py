@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
+from podledger import sqlite_files
 from podledger.errors import BadInput, Failure
 
 FILE_NAME = "history.db"
@@ -78,7 +78,8 @@ class Corrupt(Failure):
 def open_for_writing(path: Path) -> sqlite3.Connection:
     """The caller must hold the state folder's lock."""
     if not path.exists() or path.stat().st_size == 0:
-        _create(path)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sqlite_files.create(path, SCHEMA)
     # Only a read-only connection is sure to leave a file that is not ours as it was.
     open_for_reading(path).close()
     database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -97,37 +98,15 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
             f"there is no history at {path}: give --state the folder of `podledger run` or "
             "`podledger replay`, or ask a viewer with --server"
         )
-    # On read-only media SQLite cannot make its side files, and nothing can be writing.
-    frozen = not os.access(path.parent, os.W_OK) and not _beside(path, "-wal").exists()
-    address = f"{path.absolute().as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
-    database = sqlite3.connect(address, uri=True, isolation_level=None)
-    try:
-        _check_format(database, path)
-        database.execute("PRAGMA temp_store = MEMORY")
-    except BaseException:
-        database.close()
-        raise
+    database = sqlite_files.open_read_only(path, _check_format)
+    database.execute("PRAGMA temp_store = MEMORY")
     return database
 
 
 def set_aside(path: Path) -> Path:
     """Makes way for a new file. Only the latest corrupt one is kept."""
     with explaining_errors(path):
-        return path.replace(_beside(path, ".corrupt"))
-
-
-def _create(path: Path) -> None:
-    from podledger.state_folder import move_into_place  # readers need not import it
-
-    draft = _beside(path, ".new")
-    # The log of a file that was moved away would be replayed into the new one.
-    for suffix in ("-wal", "-shm", ".new", ".new-journal", ".new-wal", ".new-shm"):
-        _beside(path, suffix).unlink(missing_ok=True)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft.touch(mode=0o600)
-    with closing(sqlite3.connect(draft, isolation_level=None)) as database:
-        database.executescript(SCHEMA)
-    move_into_place(draft, path)
+        return path.replace(sqlite_files.beside(path, ".corrupt"))
 
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:
@@ -139,10 +118,6 @@ def _check_format(database: sqlite3.Connection, path: Path) -> None:
             f"the history {path} has format {version} and this podledger reads only format "
             f"{FORMAT_VERSION}: use the release that wrote it, or {REBUILD}"
         )
-
-
-def _beside(path: Path, suffix: str) -> Path:
-    return path.with_name(path.name + suffix)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from podledger.sqlite_files import transaction
 from podledger.viewer.afresh import close_the_untold, is_first_sync
 from podledger.viewer.file import FILE_NAME, explaining_errors, open_for_reading, open_for_writing
 from podledger.viewer.filing import Filing
@@ -73,13 +74,9 @@ class History:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with explaining_errors(self.path):
-            self.database.execute("BEGIN IMMEDIATE")
-            try:
+        try:
+            with explaining_errors(self.path), transaction(self.database):
                 yield
-                self.database.execute("COMMIT")
-            except BaseException:
-                self.forget_subjects()
-                if self.database.in_transaction:
-                    self.database.execute("ROLLBACK")
-                raise
+        except BaseException:
+            self.forget_subjects()
+            raise

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
+from podledger import sqlite_files
 from podledger.errors import Failure
-from podledger.state_folder import move_into_place
 
 APPLICATION_ID = int.from_bytes(b"PodL")
 FORMAT_VERSION = 1
@@ -51,7 +51,7 @@ PRAGMA journal_mode = WAL;
 def open_for_writing(path: Path) -> sqlite3.Connection:
     """The caller must hold the state folder's lock."""
     if not path.exists() or path.stat().st_size == 0:
-        _create(path)
+        sqlite_files.create(path, SCHEMA)
     # Only a read-only connection is sure to leave a file that is not ours as it was.
     open_for_reading(path).close()
     if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
@@ -69,27 +69,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
 def open_for_reading(path: Path) -> sqlite3.Connection:
     if not path.exists():
         raise Failure(f"there is no ledger at {path}: is that the folder given to --state?")
-    # On read-only media SQLite cannot make its side files, and nothing can be writing.
-    frozen = not os.access(path.parent, os.W_OK) and not _beside(path, "-wal").exists()
-    address = f"{path.absolute().as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
-    database = sqlite3.connect(address, uri=True, isolation_level=None)
-    try:
-        _check_format(database, path)
-    except BaseException:
-        database.close()
-        raise
-    return database
-
-
-def _create(path: Path) -> None:
-    draft = _beside(path, ".new")
-    # The log of a ledger that was moved away would be replayed into the new one.
-    for suffix in ("-wal", "-shm", ".new", ".new-journal", ".new-wal", ".new-shm"):
-        _beside(path, suffix).unlink(missing_ok=True)
-    draft.touch(mode=0o600)
-    with closing(sqlite3.connect(draft, isolation_level=None)) as database:
-        database.executescript(SCHEMA)
-    move_into_place(draft, path)
+    return sqlite_files.open_read_only(path, _check_format)
 
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:
@@ -101,10 +81,6 @@ def _check_format(database: sqlite3.Connection, path: Path) -> None:
             f"the ledger {path} has format {version} and this podledger reads only format "
             f"{FORMAT_VERSION}: run the release that wrote it, or {START_AFRESH}"
         )
-
-
-def _beside(path: Path, suffix: str) -> Path:
-    return path.with_name(path.name + suffix)
 
 
 @contextmanager

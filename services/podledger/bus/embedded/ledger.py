@@ -10,6 +10,7 @@ from pathlib import Path
 from podledger.bus.embedded.file import explaining_errors, open_for_reading, open_for_writing
 from podledger.bus.interface import Entry, Output, Record, RowKey, Stream
 from podledger.bus.limits import MAX_BATCH_BYTES, MAX_BATCH_RECORDS
+from podledger.sqlite_files import transaction
 
 TRIM_STEP_RECORDS = 500
 SHRINK_STEP_PAGES = 500
@@ -172,11 +173,5 @@ class Ledger:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with explaining_errors(self._path):
-            self._database.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-                self._database.execute("COMMIT")
-            finally:
-                if self._database.in_transaction:
-                    self._database.execute("ROLLBACK")
+        with explaining_errors(self._path), transaction(self._database):
+            yield
