@@ -30,7 +30,7 @@ class MaintenanceDecider(Decider):
         super().__init__(context)
         self.tables = Tables(context.store)
         self._guard = Guard(self, warns=lambda _: self.site.acting)
-        self._reviewed: dict[str, int | None] = {}  # in this event: when each will change place
+        self._reviewed: dict[str, int | None] = {}  # in this event: when to review each again
         self._index_facts()
 
     def rebuild(self) -> None:
@@ -216,7 +216,9 @@ class MaintenanceDecider(Decider):
                         self._ranking.file(request)
 
     def _review(self, request: Request) -> None:
-        self._reviewed[request.ref.uid] = self._ranking.review(request)
+        """Trouble is counted here, before the pass, so that a halt beats the next start."""
+        wakes = history.watch_for_trouble(self.site, request), self._ranking.review(request)
+        self._reviewed[request.ref.uid] = min(filter(None, wakes), default=None)
 
     def _run_pass(self) -> None:
         site = self.site
@@ -231,9 +233,9 @@ class MaintenanceDecider(Decider):
         chores.store_halt(site)
         site.save_state()
 
-    def _move_on(self, request: Request, reorder_at_ms: int | None) -> None:
+    def _move_on(self, request: Request, review_at_ms: int | None) -> None:
         site = self.site
-        wakes = [reorder_at_ms, admission.admission_ends_at_ms(site, request)]
+        wakes = [review_at_ms, admission.admission_ends_at_ms(site, request)]
         if site.policy.enabled:
             self._admitter.tell(request)
         if is_leaving(site, request):

@@ -14,9 +14,9 @@ def note_phase(site: Site, request: Request) -> None:
     if row.phase == "RequestorFailed":
         row.recovered_at_ms = site.now_ms
     is_change, row.phase, row.phase_since_ms = bool(row.phase), phase, site.now_ms
-    row.attempt = row.complaint = None
+    row.attempt = None
     if request.started:
-        row.admission = None
+        row.admission = row.complaint = None
         _note_start(site, request)
     elif row.started_at_ms is not None:
         note_end(site, request)

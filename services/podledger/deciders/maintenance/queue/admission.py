@@ -126,7 +126,7 @@ def settle_admission(site: Site, request: Request) -> None:
     if admission.sent_version is not None:
         is_void = request.view.version != admission.sent_version
     else:
-        is_void = not site.acting or hold_on(site, request) is not None
+        is_void = bool(not site.acting or site.state.halted or hold_on(site, request))
     if is_void or admission.at_ms + ADMISSION_LIFE_MS <= site.ticked_ms:
         row.admission = None
         site.count_slot(request)

@@ -32,18 +32,15 @@ class Ranking:
     def review(self, request: Request) -> int | None:
         """Judges a request afresh. Returns when its place will change by itself."""
         site, row = self._site, request.row
-        hold = None if request.holds_slot else hold_on(site, request)
-        row.queued = not (request.holds_slot or hold)
-        if hold:
-            site.set_wait(request, hold)
         if request.holds_slot:
-            self.file(request)
             return None
+        if hold := hold_on(site, request):
+            site.set_wait(request, hold)
         period_ms = to_ms(site.policy.starve_after)
         periods = max(0, site.ticked_ms - request.view.created_at_ms) // period_ms
         work = self._work_on(request.view.node)
         self._set_points(request, periods, work)
-        self.file(request)
+        row.queued = hold is None  # last, so that an error above leaves it out of the queue
         wakes = [
             periods < rankers.MOST_STARVED
             and request.view.created_at_ms + (periods + 1) * period_ms,

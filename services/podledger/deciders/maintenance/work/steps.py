@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from podledger.deciders.frame.retry import failed_again, not_before_ms, retry_after
-from podledger.deciders.maintenance.history import strike, watch_for_trouble
+from podledger.deciders.maintenance.history import strike
 from podledger.deciders.maintenance.request import HANDED_OVER, Request
 from podledger.deciders.maintenance.rows import Wait
 from podledger.deciders.maintenance.site import Site
@@ -36,7 +36,7 @@ def move_on(site: Site, request: Request) -> int | None:
         site.warn(request, wait.reason, wait.message)
     elif remark and not request.started:
         site.warn(request, "InvalidAnnotation", remark)
-    wakes += [watch_for_trouble(site, request), _retry_at_ms(site, request)]
+    wakes.append(_retry_at_ms(site, request))
     return min(filter(None, wakes), default=None)
 
 
