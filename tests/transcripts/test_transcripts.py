@@ -3,19 +3,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.transcripts.maintenance.steps import MaintenanceScript
 from tests.transcripts.steps import Script
 
-TRANSCRIPTS = sorted(Path(__file__).parent.glob("*.txt"))
+TRANSCRIPTS = sorted(Path(__file__).parent.rglob("*.txt"))
 
 
-def play(text):
+def play(text, new_script):
     lines, script = [], None
     for number, line in enumerate(text.splitlines(), 1):
         if line.lstrip().startswith("->"):
             continue
         lines.append(line)
         if line.startswith("==="):
-            script = Script()
+            script = new_script()
         elif line.strip() and not line.startswith("#"):
             try:
                 lines += [f"  -> {each}" for each in script.run(line)]
@@ -25,10 +26,10 @@ def play(text):
     return "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("path", TRANSCRIPTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", TRANSCRIPTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_transcript(path):
     expected = path.read_text()
-    played = play(expected)
+    played = play(expected, MaintenanceScript if path.parent.name == "maintenance" else Script)
     if os.environ.get("REWRITE_TRANSCRIPTS"):
         path.write_text(played)
     else:
