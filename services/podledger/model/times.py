@@ -21,6 +21,7 @@ def parse_time_ms(text: str | None) -> int | None:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // MILLISECOND
 
 
+@lru_cache(maxsize=1024)
 def format_time(at_ms: int) -> str:
     moment = EPOCH + min(at_ms, LATEST_MS) * MILLISECOND
     return moment.isoformat(timespec="seconds").replace("+00:00", "Z")

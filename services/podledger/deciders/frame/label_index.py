@@ -22,7 +22,10 @@ class Groups:
         return set().union(*self._members.values())
 
     def add(self, key: Hashable, uid: str) -> None:
-        self._members.setdefault(key, set()).add(uid)
+        if members := self._members.get(key):
+            members.add(uid)
+        else:
+            self._members[key] = {uid}
 
     def discard(self, key: Hashable, uid: str) -> None:
         if members := self._members.get(key):

@@ -32,14 +32,18 @@ class Job:
         self.idle_slots: dict[int, Slot] = {}
         self._sent_indexes: set[int] = set()
         self.adoptions = 0  # of ownerless pods, still to be made
+        self.stored_completed, self.stored_failed = IndexSet(), IndexSet()
+        self.view, self.policy = view, policy_for(view.annotations, context.terms.policy.jobs)
         self.see(view)
         self.recount(())
 
     def see(self, view: JobView) -> None:
+        if view.annotations != self.view.annotations:  # new settings bring a new epoch
+            self.policy = policy_for(view.annotations, self.context.terms.policy.jobs)
         self.view, self.spec, self.status = view, view.spec, view.status
-        self.stored_completed = IndexSet.parse(view.status.completed_indexes if self.acting else "")
-        self.stored_failed = IndexSet.parse(view.status.failed_indexes if self.acting else "")
-        self.policy = policy_for(view.annotations, self.context.terms.policy.jobs)
+        if self.acting:
+            self.stored_completed = IndexSet.parse(view.status.completed_indexes)
+            self.stored_failed = IndexSet.parse(view.status.failed_indexes)
         # A shadowed Job's status is no evidence, and may overtake the events of its pods.
         self.closed = is_closed(view) if self.acting else view.deleted_at_ms is not None
 

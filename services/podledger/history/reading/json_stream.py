@@ -25,7 +25,7 @@ _LONGEST_OPENING = 4096
 # CloudWatch's exports and container runtimes put these before each line.
 _STAMP = r"\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)?[ \t]+(?:std(?:out|err) F )?(?=\{)"
 _STAMPED_LINE = re.compile(_STAMP.encode())
-_GAP = re.compile(rf"(?:[\s,\ufeff]+|#.*|---|{_STAMP})*+")
+_GAP = re.compile(rf"(?:[\s,\ufeff]+|#.*|//.*|---|{_STAMP})*+")
 _FLAT = r'(?:"[^"\\]*+"|[\w.-]++|\{[^{}]*+\})'
 _LIST_OPENING = re.compile(
     rf'(\{{(?:\s*"\w+"\s*:\s*{_FLAT}\s*,)*+)\s*"(?:items|events|entries)"\s*:\s*\['
@@ -158,6 +158,7 @@ class _Scanner:
             return self._give_up(f"it is longer than the limit of {MOST_RECORD_BYTES // MIB} MiB")
         if ends_early and self._read_more():
             return None
+        ends_early &= text[at : at + 1] not in ("}", "]")
         meets_next = text[at : at + 1] in "\r\n" or text[at - 1 : at + 1] == "\n{"
         if text[self._at] == "{" and (ends_early or meets_next):
             return self._give_up("the record is cut off", cut_off=True)

@@ -50,7 +50,9 @@ def audit_event_of(entry: Json) -> Json:
             "namespace": namespace,
             "name": name,
         },
-        "responseStatus": {"code": 400 if (payload.get("status") or {}).get("code") else 200},
+        "responseStatus": {
+            "code": 400 if int((payload.get("status") or {}).get("code") or 0) else 200
+        },
         "requestObject": payload.get("request"),
         "responseObject": response,
         "stageTimestamp": entry.get("timestamp"),
@@ -79,7 +81,7 @@ def requests_in(event: Json, place: str, coverage: Coverage) -> Iterator[Entry]:
 
 def _changed_nothing(event: Json) -> bool:
     request, response = event.get("requestObject"), event.get("responseObject") or {}
-    code = (event.get("responseStatus") or {}).get("code") or 200
+    code = int((event.get("responseStatus") or {}).get("code") or 200)
     if not 200 <= code < 300 or response.get("status") == "Failure":
         return True
     options = (request.get("deleteOptions") or request) if isinstance(request, dict) else {}

@@ -45,11 +45,15 @@ def _read_drain_traits(spec: Json, fields: Json) -> None:
 
 def _read_annotations(annotations: Json, fields: Json) -> None:
     fields["mirror"] = "kubernetes.io/config.mirror" in annotations
-    fields["serial"] = whole_number(annotations.get(names.SERIAL), LARGEST_SERIAL)
-    fields["index"] = whole_number(annotations.get(names.COMPLETION_INDEX))
-    fields["index_failures"] = whole_number(annotations.get(names.INDEX_FAILURES)) or 0
-    ignored = whole_number(annotations.get(names.INDEX_IGNORED_FAILURES))
-    fields["index_ignored_failures"] = ignored or 0
+    if names.SERIAL in annotations:
+        fields["serial"] = whole_number(annotations[names.SERIAL], LARGEST_SERIAL)
+    if names.COMPLETION_INDEX in annotations:
+        fields["index"] = whole_number(annotations[names.COMPLETION_INDEX])
+    if names.INDEX_FAILURES in annotations:
+        fields["index_failures"] = whole_number(annotations[names.INDEX_FAILURES]) or 0
+    if names.INDEX_IGNORED_FAILURES in annotations:
+        ignored = whole_number(annotations[names.INDEX_IGNORED_FAILURES])
+        fields["index_ignored_failures"] = ignored or 0
 
 
 def _read_conditions(status: Json, fields: Json) -> None:

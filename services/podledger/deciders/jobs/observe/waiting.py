@@ -14,9 +14,11 @@ def _suspended(job: Job) -> Wait | None:
 
 
 def _backing_off(job: Job) -> Wait | None:
-    backoff, until_ms = job.row.backoff, job.backoff_ends_at_ms
-    if backoff is None or until_ms <= job.now_ms or job.missing <= 0:
+    backoff = job.row.backoff
+    if backoff is None or job.missing <= 0 or (until_ms := job.backoff_ends_at_ms) <= job.now_ms:
         return None
+    if old := _same_wait(job, "Backoff", until_ms):
+        return old
     why = _explain(job, backoff.cause, backoff.failures)
     return Wait("Backoff", until_ms, f"Next attempt at {format_time(until_ms)}: {why}")
 
@@ -25,6 +27,8 @@ def _index_backing_off(job: Job) -> Wait | None:
     if not job.per_index or not job.board.next_due or job.missing <= 0:
         return None
     until_ms, index = job.board.next_due
+    if old := _same_wait(job, "IndexBackoff", until_ms):
+        return old
     failed = job.last_failure_at(index)
     assert failed, "an index waits only after a failure"
     failures = failed.view.index_failures + failed.view.index_ignored_failures + 1
@@ -65,6 +69,12 @@ def explain_wait(job: Job) -> None:
             job.voice.notice(job.ref, "BackingOff", new.message)
     elif old and not over:
         job.voice.decision(job.ref, "proceed", old.reason, "The wait is over")
+
+
+def _same_wait(job: Job, reason: str, until_ms: int) -> Wait | None:
+    """Saves wording it again at every event."""
+    wait = job.row.wait
+    return wait if wait and wait.until_ms == until_ms and wait.reason == reason else None
 
 
 def _explain(job: Job, cause: str, failures: int) -> str:
