@@ -160,3 +160,9 @@ def test_no_value_in_any_field_stops_a_replay(replayed, story, chance):
             record = record[step]
         record[last] = chance.choice(ODD)
     assert replayed(records)["coverage"]["records"] >= len(records)
+
+
+@pytest.mark.parametrize("line", [b"\n", b"#\n"])
+def test_endless_lines_with_no_record_are_refused(replayed, line):
+    with pytest.raises(BadInput, match="log-0:100001: it follows more than the limit"):
+        replayed(gzip.compress(line * 2**24))

@@ -51,7 +51,7 @@ def test_the_table_is_safe_for_a_terminal(hostile_log):
 def test_the_page_is_whole_and_inert(hostile_log):
     page, _ = podledger("replay", hostile_log, "-o", "html")
     assert page.count("<i class=") == 61 and "node-b" in page and "&lt;script&gt;" in page
-    assert not re.search(r"<script|<link|src=|href=|url\(|https?:", page)
+    assert not re.search(r"<script|<link|src=|href=|url\(|https?:|\x1b", page)
 
 
 def test_the_page_is_bounded(monkeypatch):

@@ -220,3 +220,45 @@ def test_a_nodes_patches_need_no_node(tmp_path):
         decisions = list(report.spool.decisions("default"))
     [change] = [each for each in decisions if each.action == "node-condition"]
     assert (change.subject.name, change.facts["status"]) == ("gpu-7", "False")
+
+
+def test_a_watch_of_pods_that_stops_before_that_of_jobs(replayed):
+    def is_kept(event):
+        raw = event["object"]
+        return raw["kind"] == "Job" or int(raw["metadata"]["resourceVersion"]) <= 770
+
+    events = list(filter(is_kept, watch()))
+    jobs = logs.by_name(replayed(events))
+    assert jobs["deadline"]["outcome"] == jobs["flaky-import"]["outcome"] == "Unknown"
+    assert "its own status says Complete" in jobs["flaky-import"]["message"]
+
+
+def test_a_pod_that_its_controller_removed_is_not_the_first_failure(replayed):
+    jobs = logs.by_name(replayed(watch()))
+    crash, deletion = (jobs[name]["firstFailure"] for name in ("crashloop", "deleted-by-user"))
+    assert (crash["at"], crash["exitCode"]) == ("2026-12-25T10:44:12Z", 1)
+    assert "restarted in place" in crash["message"]
+    assert "was deleted" in deletion["message"]
+
+
+def test_of_failures_in_one_second_the_disruption_is_first(replayed):
+    def failed(name, version, conditions):
+        owner = {"kind": "PyTorchJob", "name": "run", "uid": "run", "controller": True}
+        metadata = {"name": name, "uid": name, "namespace": "ml", "resourceVersion": version}
+        ended = {"terminated": {"exitCode": 1, "finishedAt": "2026-03-01T02:14:00Z"}}
+        containers = [{"name": "main", "state": ended}]
+        return {
+            "kind": "Pod",
+            "metadata": metadata | {"ownerReferences": [owner | {"apiVersion": "kubeflow.org/v1"}]},
+            "spec": {"restartPolicy": "Never", "containers": [{"name": "main"}]},
+            "status": {
+                "phase": "Failed",
+                "conditions": conditions,
+                "containerStatuses": containers,
+            },
+        }
+
+    evicted = [{"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}]
+    pods = [failed("a", "1", []), failed("b", "2", evicted), failed("c", "3", [])]
+    first = replayed(pods)["workloads"][0]["firstFailure"]
+    assert (first["pod"], first["ties"]) == ("b", 2)

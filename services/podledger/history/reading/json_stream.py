@@ -19,6 +19,7 @@ from podledger.errors import BadInput
 from podledger.files.text import MIB
 
 MOST_RECORD_BYTES = 16 * MIB
+MOST_IDLE_LINES = 100_000  # in a row: blank ones and comments
 _PIECE_BYTES = 64 * 1024
 _LONGEST_OPENING = 4096
 
@@ -43,6 +44,7 @@ class Unreadable:
 def json_values(stream: BinaryIO) -> Iterator[tuple[int, Any]]:
     """Each value, or an Unreadable, with the line on which it starts."""
     readline, loads, number = stream.readline, orjson.loads, 0
+    last_used = 0
     while line := readline(MIB):
         number += 1
         try:
@@ -50,10 +52,17 @@ def json_values(stream: BinaryIO) -> Iterator[tuple[int, Any]]:
         except orjson.JSONDecodeError:
             value = _behind_stamp(line)
         if value is not None and line[-1] == ord("\n"):
+            last_used = number
             yield number, value
+        elif number - last_used > MOST_IDLE_LINES:
+            cause = f"it follows more than the limit of {MOST_IDLE_LINES:,} lines with no record"
+            yield number, Unreadable(f"{cause}, so the rest of the file is left unread")
+            return
         elif not line.isspace():
             scanner = _Scanner(stream, line, number)
-            yield from scanner.values()
+            for found in scanner.values():
+                last_used = scanner.line
+                yield found
             number = scanner.line - 1
 
 

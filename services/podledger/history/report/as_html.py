@@ -23,6 +23,7 @@ def write_html(report: Report, out: BinaryIO) -> None:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -36,7 +37,7 @@ def write_html(report: Report, out: BinaryIO) -> None:
         chart=report.chart.layout(report.until_ms or 0),
         attempts=report.chart.attempts,
         tables=[table for table in tables if table["rows"]],
-        problems=map(printable, report.coverage.problems),
+        problems=report.coverage.problems,
     )
     out.write(page.encode() + b"\n")
 
@@ -53,7 +54,7 @@ def _table(table: wording.Table) -> dict[str, Any]:
     return {
         "title": table.title,
         "headings": table.headings,
-        "rows": [list(map(printable, table.cells(entry))) for entry in chosen],
+        "rows": [table.cells(entry) for entry in chosen],
         "total": outcomes.total(),
         "outcomes": outcomes,
         "has_bounds": any(entry.get("lowerBounds") for entry in chosen),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from podledger.history.report.first_failure import FirstFailure
 from podledger.history.report.workload import Workload
 from podledger.model.times import format_time
 from podledger.model.views import Ref
@@ -26,7 +27,7 @@ def job_entry(cluster: str, namespace: str, name: str, job: Workload | None) -> 
     outcome, reason, message = _outcome(job)
     if outcome == "Unknown" and job.own_status:
         message += f"; its own status says {job.own_status}"
-    is_partial = job.joined_late or job.has_gaps or outcome == "Unknown"
+    is_partial = job.lacks_some_pods or outcome == "Unknown"
     # Where pods may be missing, a count of none says nothing.
     lacks_pods = outcome == "Unknown" or job.has_gaps or (is_partial and not job.started)
     return {
@@ -49,7 +50,7 @@ def workload_entry(cluster: str, workload: Workload) -> Entry:
     return {
         **naming(cluster, workload.ref),
         "uid": workload.ref.uid,
-        "lowerBounds": workload.joined_late or workload.has_gaps,
+        "lowerBounds": workload.lacks_some_pods,
         **_attempts(workload),
     }
 
@@ -106,20 +107,27 @@ def _unfinished(workload: Workload) -> int:
 
 
 def _attempts(workload: Workload) -> Entry:
-    ended, first, parent = workload.ended, workload.first_failure, workload.parent
+    ended, parent = workload.ended, workload.parent
     attempts = {outcome.lower(): ended.get(outcome, 0) for outcome in OUTCOMES}
     attempts |= {"unfinished": _unfinished(workload), "restarts": workload.restarts}
     return {
         "parent": parent and {"kind": parent[0], "name": parent[1]},
         "attempts": attempts if workload.started or ended else None,
         "gpuHours": workload.gpu_hours and round(workload.gpu_hours, 6),
-        "firstFailure": first
-        and {
-            "pod": first["pod"],
-            "node": first["node"],
-            "at": time_text(first["finished_at_ms"]),
-            "exitCode": first["exit_code"],
-            "disruptedBy": first["disrupted_by"],
-            "message": first["message"],
-        },
+        "firstFailure": workload.first_failure and _first_failure(workload.first_failure),
+    }
+
+
+def _first_failure(failures: FirstFailure) -> Entry | None:
+    first = failures.ending or failures.restart
+    if first is None:
+        return None
+    return {
+        "pod": first.pod,
+        "node": first.node,
+        "at": time_text(first.finished_at_ms),
+        "exitCode": first.exit_code,
+        "disruptedBy": first.disrupted_by,
+        "message": first.message,
+        "ties": failures.ties,
     }

@@ -54,6 +54,8 @@ class Ledger:
                 workload, pod = self._find(attempt.subject, 0), context.facts.pods.rows[uid].view
                 self.pods_without_outcome += 1
                 workload.restarts += sum(attempt.restarts.values())
+                is_overdue = 0 < workload.verdict_at_ms < until_ms - PATIENCE_MS
+                workload.ran_on |= is_overdue and pod.deleted_at_ms is None
                 if _is_heard_from(pod) or until_ms - pod.created_at_ms <= PATIENCE_MS:
                     workload.is_going = True
                 elif pod.deleted_at_ms is None:

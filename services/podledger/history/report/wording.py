@@ -89,7 +89,10 @@ def _amount(number: int | None, entry: Entry) -> str:
 
 def _first_failure(entry: Entry) -> str:
     first = entry["firstFailure"]
-    return " ".join(filter(None, (first["at"], first["message"]))) if first else ""
+    if not first:
+        return ""
+    tie = f"; {first['ties']:,} more ended in the same second" if first["ties"] else ""
+    return " ".join(filter(None, (first["at"], first["message"]))) + tie
 
 
 def _job(job: Entry) -> tuple[str, ...]:

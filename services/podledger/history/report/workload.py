@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from podledger.history.report.first_failure import FirstFailure
 from podledger.history.report.replacements import Succession
 from podledger.model.decisions import Decision
 from podledger.model.views import Ref
@@ -22,7 +23,7 @@ class Workload:
     ended: dict[str, int] = field(default_factory=dict)  # by outcome
     restarts: int = 0  # in place, of pods that have ended; at the end of the log, of all
     gpu_hours: float | None = None
-    first_failure: dict[str, Any] | None = None  # the facts of its end, and its message
+    first_failure: FirstFailure | None = None
 
     is_tracked: bool = False  # a Job whose spec the log has
     indexed: bool = False
@@ -34,18 +35,27 @@ class Workload:
     own_status: str | None = None  # how its status says that it ended, if its pods say otherwise
     verdict_at_ms: int = 0
     was_deleted: bool = False
+    ran_on: bool = False  # a pod was left running well after our verdict
+    stated_counts: tuple[int, int] = (0, 0)  # of its status, when last they were above ours
     succession: Succession = field(default_factory=Succession)
 
     joined_late: bool = False  # pods may have come and gone before the log began
     has_gaps: bool = False  # some pod's fate is not in the log
     is_going: bool = False  # at the end of the log, by its evidence
     last_change_ms: int = 0
+    last_ended_born_ms: int = 0  # when the pod that ended last was created
     sighting: int = -1  # the last event that showed it, or a pod of it, for the first time
 
     @property
     def went_on(self) -> bool:
-        """Whether it got a new pod well after our verdict."""
-        return 0 < self.verdict_at_ms < self.succession.latest_ms - LAG_MS
+        """Whether it kept a pod, or got a new one, well after our verdict."""
+        return self.ran_on or 0 < self.verdict_at_ms < self.succession.latest_ms - LAG_MS
+
+    @property
+    def lacks_some_pods(self) -> bool:
+        succeeded, failed = self.stated_counts
+        is_behind = succeeded > self.succeeded or failed > self.failed
+        return self.joined_late or self.has_gaps or is_behind
 
     def start(self, decision: Decision) -> None:
         facts: dict[str, Any] = decision.facts
@@ -59,6 +69,7 @@ class Workload:
         outcome, was_watched = decision.reason, decision.event != self.sighting
         self.ended[outcome] = self.ended.get(outcome, 0) + 1
         self.last_change_ms = decision.at_ms
+        self.last_ended_born_ms = facts["created_at_ms"] or 0
         self.joined_late |= not was_watched
         self.has_gaps |= outcome == "Unknown"
         self.restarts += facts["restarts"] or 0
@@ -69,8 +80,16 @@ class Workload:
         at_ms = facts["finished_at_ms"] or decision.at_ms
         if outcome == "Succeeded" and self.ref.kind == "Job":
             self.succession.succeeded(at_ms, was_watched=was_watched)
-        elif outcome in TROUBLE and (not self.first_failure or at_ms < self.first_failure["at_ms"]):
-            self.first_failure = facts | {"at_ms": at_ms, "message": decision.message}
+        elif outcome in TROUBLE:
+            must_be_counted = outcome == "Deleted" and self.is_tracked
+            self._failures().ended(decision, must_be_counted=must_be_counted)
+
+    def restart(self, decision: Decision) -> None:
+        self._failures().restarted(decision)
+
+    def _failures(self) -> FirstFailure:
+        self.first_failure = self.first_failure or FirstFailure()
+        return self.first_failure
 
     def track(self, decision: Decision) -> None:
         facts: dict[str, Any] = decision.facts
@@ -89,8 +108,9 @@ class Workload:
     def note_failure(self, decision: Decision) -> None:
         facts: dict[str, Any] = decision.facts
         at_ms = facts["finished_at_ms"] or decision.at_ms
+        self._failures().count(facts["pod"])
         # A log without the kubelet shows an index's failure only after its replacement.
-        is_belated = self.per_index and decision.at_ms - at_ms > LAG_MS
+        is_belated = self.per_index and self.last_ended_born_ms <= at_ms < decision.at_ms - LAG_MS
         was_watched = self.is_tracked and decision.event != self.sighting and not is_belated
         if facts["due_at_ms"] is not None:
             self.succession.failed(
@@ -116,8 +136,10 @@ class Workload:
         self.wait, self.last_change_ms = None, decision.at_ms
 
     def note_status(self, decision: Decision) -> None:
+        facts: dict[str, Any] = decision.facts
+        self.stated_counts = facts["succeeded"], facts["failed"]
         if decision.reason != "Running":
-            rule = decision.facts["verdict"]
+            rule = facts["verdict"]
             self.own_status = f"{decision.reason} ({rule})" if rule else decision.reason
 
     def note_deletion(self, decision: Decision) -> None:
@@ -130,6 +152,7 @@ class Workload:
 READERS = {
     ("attempts", "start"): Workload.start,
     ("attempts", "end"): Workload.end,
+    ("attempts", "restart"): Workload.restart,
     ("jobs", "track"): Workload.track,
     ("jobs", "count"): Workload.count,
     ("jobs", "note-failure"): Workload.note_failure,
