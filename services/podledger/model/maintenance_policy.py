@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from podledger.model.durations import Duration
 from podledger.model.section import Section
-from podledger.model.selectors import parse_selector
+from podledger.model.selectors import LABEL_KEY, parse_selector
 
 PERCENTAGE = re.compile(r"[0-9]{1,9}%")
 MOST_ENTRIES = 64
@@ -29,16 +29,28 @@ def _check_limit(limit: object) -> object:
     return limit
 
 
+def _check_label(key: str) -> str:
+    if not LABEL_KEY.fullmatch(key):
+        raise ValueError(f"{key[:80]!r} is not a label's key, such as topology.kubernetes.io/zone")
+    return key
+
+
+def _check_span(span: timedelta) -> timedelta:
+    if span < timedelta(seconds=1):
+        raise ValueError("must be at least 1s")
+    return span
+
+
 SelectorText = Annotated[str, AfterValidator(_check_selector)]
 Limit = Annotated[int | str, BeforeValidator(_check_limit)]
-Span = Annotated[Duration, Field(ge=timedelta(seconds=1))]
+Span = Annotated[Duration, AfterValidator(_check_span)]
 
 
 class Pool(Section):
     name: str = Field(min_length=1, max_length=63)
     selector: SelectorText = ""
     """The nodes in it; by default, all."""
-    by_label: str | None = None
+    by_label: Annotated[str, AfterValidator(_check_label)] | None = None
     """Makes one pool for each value of this label, such as a zone or a rack."""
     max_parallel: Limit | None = None
     """The most nodes under maintenance at once. A percentage of the pool rounds up."""

@@ -10,7 +10,9 @@ from typing import Literal
 LONGEST_SELECTOR = 4096
 NUMBER = re.compile(r"[0-9]{1,18}")
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
+_PART = r"[a-z0-9]++(?:-++[a-z0-9]++)*+"
+_KEY = rf"(?:(?=[^/]{{1,253}}+/){_PART}(?:\.{_PART})*+/)?{_NAME}"
+LABEL_KEY = re.compile(_KEY)
 _VALUE = re.compile(f"(?:{_NAME})?")
 _TERM = re.compile(
     rf"\s*+(?:!\s*+(?P<absent>{_KEY})|(?P<key>{_KEY})"

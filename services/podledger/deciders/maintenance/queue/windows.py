@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -13,6 +14,7 @@ from podledger.model.maintenance_policy import Window
 from podledger.model.times import LATEST_MS
 
 MINUTE_MS = 60_000
+LARGEST_CHANGE_S = 2 * 3600  # of any clock
 
 
 class Opening(NamedTuple):
@@ -34,10 +36,30 @@ def opening_at(windows: Sequence[Window], expected_ms: int, now_ms: int) -> Open
 
 @lru_cache(maxsize=256)
 def _first_after(window: Window, after_ms: int) -> int:
-    """As cron has it: a time that the clock skips comes right after the jump, and none twice."""
+    """cronsim gets no time zone, as it misses openings where clocks change by half an hour."""
     from cronsim import CronSim
 
-    start = datetime.fromtimestamp(after_ms // 1000, ZoneInfo(window.time_zone))
-    times_ms = (int(moment.timestamp()) * 1000 for moment in CronSim(window.cron, start))
-    # From inside a repeated hour, the next local time can lie in the past.
-    return next((at_ms for at_ms in times_ms if at_ms > after_ms), LATEST_MS)
+    zone, after_s, found_s = ZoneInfo(window.time_zone), after_ms // 1000, []
+    is_hourly = window.cron.split()[1].startswith("*")
+    # If the clock is about to be set back, earlier readings are still to come.
+    later = _reading(after_s + LARGEST_CHANGE_S, zone) - timedelta(seconds=LARGEST_CHANGE_S)
+    for reading in CronSim(window.cron, min(_reading(after_s, zone), later)):
+        times_s = _times_of(reading, zone, is_hourly)
+        found_s += [at_s for at_s in times_s if at_s > after_s]
+        if times_s and times_s[0] > after_s:
+            return min(found_s) * 1000
+    return LATEST_MS
+
+
+def _times_of(reading: datetime, zone: ZoneInfo, is_hourly: bool) -> list[int]:
+    """As cron has it: a set hour comes once, right after the jump if the clock skips it."""
+    first_s, second_s = (int(reading.replace(tzinfo=zone, fold=n).timestamp()) for n in (0, 1))
+    if first_s <= second_s:
+        return [first_s, second_s] if is_hourly else [first_s]
+    if is_hourly:
+        return []
+    return [next(at_s for at_s in count(second_s, 60) if _reading(at_s, zone) > reading)]
+
+
+def _reading(at_s: int, zone: ZoneInfo) -> datetime:
+    return datetime.fromtimestamp(at_s, zone).replace(tzinfo=None)
