@@ -6,6 +6,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -29,6 +30,13 @@ FREE_EXPANSION_BYTES = 64 * MIB
 _CHUNK_BYTES = 256 * 1024
 _HEAD_BYTES = 512
 _GZIP_MAGIC = b"\x1f\x8b"
+_OTHER_PACKINGS = {
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd",
+    rb"\xfd7zXZ": "compressed with xz",
+    rb"BZh\d1AY&SY": "compressed with bzip2",
+    rb"PK\x03\x04": "a zip archive",
+    rb".{256}\0ustar": "a tar archive",
+}
 # UTF-32 comes first because its little-endian mark starts with UTF-16's.
 _WIDE_ENCODINGS = {
     "UTF-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
@@ -148,6 +156,9 @@ def _as_utf8(head: bytes, chunks: Iterator[bytes], name: str) -> Iterator[bytes]
     for encoding, marks in _WIDE_ENCODINGS.items():
         if head.startswith(marks):
             return _transcode(chunks, encoding, name)
+    for magic, packing in _OTHER_PACKINGS.items():
+        if re.match(magic, head, re.DOTALL):
+            raise BadInput(f"{name}: is {packing}; unpack it first, as only gzip is read")
     if b"\0" in head:
         raise BadInput(
             f"{name}: is binary, or UTF-16 with no byte order mark; expected text or gzipped text"

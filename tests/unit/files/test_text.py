@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import io
+import shutil
 import sys
 
 import pytest
@@ -94,3 +95,11 @@ def test_progress_adds_up_to_the_stored_size(saved):
     with open_utf8(path, steps.append) as stream:
         stream.read()
     assert sum(steps) == path.stat().st_size
+
+
+@pytest.mark.parametrize("packing", ["zip", "tar", "gztar", "bztar", "xztar"])
+def test_other_packings_are_named(tmp_path, packing):
+    (tmp_path / "logs").mkdir()
+    archive = shutil.make_archive(tmp_path / "bundle", packing, tmp_path, "logs")
+    with pytest.raises(BadInput, match=r"(zip|tar|bzip2|xz)( archive)?; unpack it first"):
+        read_text(archive, 100)
