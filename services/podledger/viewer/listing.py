@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import base64
 import json
+from collections.abc import Iterator
 
 from podledger.errors import BadInput
-from podledger.viewer.past import Json, Past
+from podledger.viewer.past import Json, Past, Row
 from podledger.viewer.questions import NotFound, Scope, suggest
 from podledger.viewer.resources import RESOURCES, Resource
 
 ORDER = "cluster, namespace, name, id"
 MOST_NAMES_COMPARED = 2000
+READ_AHEAD = 500
 
 
 def resource_named(name: str) -> Resource:
@@ -20,6 +22,11 @@ def resource_named(name: str) -> Resource:
             return resource
     plurals = [resource.names[0] for resource in RESOURCES]
     hint = suggest(name, plurals) or f"; there are {', '.join(plurals)}"
+    kind = name.lower().partition(".")[0].removesuffix("s")
+    if kind in ("pod", "po"):
+        hint = "; `explain job/NAME` lists a workload's pods, and `explain pod/NAME` tells of one"
+    elif kind.endswith(("job", "jobset", "workflow")):
+        hint = "; `get workloads` lists the owners of pods, of every kind"
     raise BadInput(f"there is no resource {name[:80]!r}{hint}")
 
 
@@ -45,12 +52,20 @@ def list_page(
     if scope.name and not (keys or after or resource.summarise):
         raise _not_found(past, resource, scope)
     page: Json = {
-        "items": [resource.describe(past, key) for key in keys[:limit]],
+        "items": list(_items(past, resource, keys[:limit])),
         "continue": _token(list(keys[-2])) if limit and len(keys) > limit else None,
     }
     if resource.summarise and not after:
         page["summary"] = resource.summarise(past, scope.condition(), scope.arguments())
     return page
+
+
+def _items(past: Past, resource: Resource, keys: list[Row]) -> Iterator[Json]:
+    for start in range(0, len(keys), READ_AHEAD):
+        some = keys[start : start + READ_AHEAD]
+        if resource.topics:
+            past.read_ahead([key["id"] for key in some], resource.topics)
+        yield from (resource.describe(past, key) for key in some)
 
 
 def _part_of(whole: Json, limit: int | None, after: str | None) -> Json:

@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,18 +17,27 @@ from podledger.viewer.file import FILE_NAME, explaining_errors, open_for_reading
 Json = dict[str, Any]
 Row = sqlite3.Row
 STEPS_BETWEEN_CLOCK_CHECKS = 100_000
+_IN_ORDER = itemgetter("at_ms", "id")
 
 ENDED = "ended_ms <= :at"
 FINISHED_MS = "ifnull(finished_at_ms, ended_ms)"
 OUTCOMES = ("Succeeded", "Failed", "Disrupted", "Deleted", "Unknown")
-TOTALS = f"""SELECT count(*) AS total, count(*) FILTER (WHERE ended_ms IS NULL OR ended_ms > :at)
+SUMS = f"""count(*) AS total, count(*) FILTER (WHERE ended_ms IS NULL OR ended_ms > :at)
     AS active,
     {", ".join(f"count(*) FILTER (WHERE outcome = '{o}' AND {ENDED}) AS {o}" for o in OUTCOMES)},
     sum(gpu_hours) FILTER (WHERE {ENDED}) AS gpu_hours,
     max({FINISHED_MS}) FILTER (WHERE {ENDED}) AS last_ms,
-    count(*) FILTER (WHERE {ENDED} AND gpu_hours IS NULL AND gpus > 0) AS unmeasured
-    FROM attempts WHERE {{}} AND seen_ms <= :at AND outcome IS NOT 'Adopted'"""
+    count(*) FILTER (WHERE {ENDED} AND gpu_hours IS NULL AND gpus > 0) AS unmeasured"""
+SEEN = "seen_ms <= :at AND outcome IS NOT 'Adopted'"
+TRIMMED = "total(trimmed_attempts) AS trimmed, sum(trimmed_gpu_hours) AS hours"
 FAMILY = "subject IN (SELECT :id UNION ALL SELECT id FROM subjects WHERE parent = :id)"
+IDS = "(SELECT value FROM json_each(:ids))"
+FAMILIES = f"""(SELECT value AS head, value AS member FROM {IDS}
+    UNION ALL SELECT parent, id FROM subjects WHERE parent IN {IDS})"""
+LATEST_OF_EACH = """SELECT found.*
+    FROM json_each(:ids) AS ids CROSS JOIN json_each(:topics) AS topics
+    CROSS JOIN decisions AS found WHERE found.id = (SELECT id FROM decisions WHERE at_ms <= :at
+    AND subject = ids.value AND topic = topics.value ORDER BY at_ms DESC, id DESC LIMIT 1)"""
 
 
 class Subject(NamedTuple):
@@ -52,6 +62,10 @@ class Past:
     def __init__(self, database: sqlite3.Connection, at_ms: int | None) -> None:
         self._database = database
         self._answers: dict[object, list[Row]] = {}
+        self._subjects: dict[int, Subject] = {}
+        self._latest: dict[int, dict[str, Row]] = {}  # by subject, then topic
+        self._topics: frozenset[str] = frozenset()
+        self._totals: dict[int, Json] = {}
         self.is_latest = at_ms is None
         self.at_ms = LATEST_MS if at_ms is None else at_ms
 
@@ -69,8 +83,20 @@ class Past:
     def one(self, query: str, **arguments: object) -> Row | None:
         return next(iter(self.all(f"{query} LIMIT 1", **arguments)), None)
 
+    def read_ahead(self, subjects: Sequence[int], topics: Sequence[str]) -> None:
+        """Readies `subject`, `latest` and `family_totals` for the rows of a table, in a few
+        queries for them all instead of ten for each. What was read ahead before is dropped."""
+        ids = json.dumps(subjects)
+        found = self.all(f"SELECT * FROM subjects WHERE id IN {IDS}", ids=ids)
+        self._subjects = {row["id"]: Subject(*row) for row in found}
+        self._latest, self._topics = {id_: {} for id_ in subjects}, frozenset(topics)
+        for row in self.all(LATEST_OF_EACH, ids=ids, topics=json.dumps(topics)):
+            self._latest[row["subject"]][row["topic"]] = row
+        self._totals = self._totals_of_families(subjects)
+
     def subject(self, id_: int) -> Subject:
-        return Subject(*self.all("SELECT * FROM subjects WHERE id = :id", id=id_)[0])
+        query = "SELECT * FROM subjects WHERE id = :id"
+        return self._subjects.get(id_) or Subject(*self.all(query, id=id_)[0])
 
     def is_gone(self, subject: Subject) -> bool:
         return subject.gone_ms is not None and subject.gone_ms <= self.at_ms
@@ -84,11 +110,14 @@ class Past:
             f"ORDER BY {'at_ms DESC, id DESC' if newest else 'at_ms, id'} LIMIT {limit}"
         )
         found = [row for topic in topics for row in self.all(query, id=subject, topic=topic)]
-        found.sort(key=lambda row: (row["at_ms"], row["id"]))
+        found.sort(key=_IN_ORDER)
         return found[-limit:] if newest else found[:limit]
 
     def latest(self, subject: int, *topics: str) -> Row | None:
-        return next(iter(self.decisions(subject, topics, 1)), None)
+        if (ready := self._latest.get(subject)) is None or not self._topics.issuperset(topics):
+            return next(iter(self.decisions(subject, topics, 1)), None)
+        found = [ready[topic] for topic in topics if topic in ready]
+        return max(found, key=_IN_ORDER) if found else None
 
     def earliest(self, subject: int, *topics: str) -> Row | None:
         return next(iter(self.decisions(subject, topics, 1, newest=False)), None)
@@ -100,25 +129,44 @@ class Past:
             yield (last := row["topic"])
 
     def totals(self, which_attempts: str, **arguments: object) -> Json:
-        [row] = self.all(TOTALS.format(which_attempts), **arguments)
-        counts = {name.lower(): row[name] for name in ("total", "active", *OUTCOMES)}
-        gpus = {"gpuHours": row["gpu_hours"], "gpuHoursUnknownFor": row["unmeasured"]}
-        return {**counts, **gpus, "lastEndedAt": moment(row["last_ms"])}
+        query = f"SELECT {SUMS} FROM attempts WHERE {which_attempts} AND {SEEN}"
+        return _totals_json(self.all(query, **arguments)[0])
 
     def family_totals(self, subject: Subject) -> Json:
         """Of its own attempts and those of its Jobs. Trimmed ones still count for GPU-hours."""
-        totals = self.totals(FAMILY, id=subject.id)
-        [(trimmed, hours)] = self.all(
-            "SELECT total(trimmed_attempts), sum(trimmed_gpu_hours) FROM subjects "
-            "WHERE (id = :id OR parent = :id) AND trimmed_ms <= :at",
-            id=subject.id,
+        return self._totals.get(subject.id) or self._totals_of_families([subject.id])[subject.id]
+
+    def _totals_of_families(self, heads: Sequence[int]) -> dict[int, Json]:
+        # Grouping sorts every attempt, which one workload of very many should be spared.
+        grouped = " GROUP BY head" * (len(heads) > 1)
+        kept, trimmed = (
+            {row["head"]: row for row in self.all(query + grouped, ids=json.dumps(heads))}
+            for query in (
+                f"SELECT head, {SUMS} FROM {FAMILIES} CROSS JOIN attempts "
+                f"WHERE subject = member AND {SEEN}",
+                f"SELECT head, {TRIMMED} FROM {FAMILIES} CROSS JOIN subjects "
+                "WHERE id = member AND trimmed_ms <= :at",
+            )
         )
-        known = [each for each in (totals["gpuHours"], hours) if each is not None]
+        nothing = self.totals("0")
         return {
-            **totals,
-            "trimmed": int(trimmed),
-            "gpuHours": round(sum(known), 6) if known else None,
+            head: _with_trimmed(
+                _totals_json(kept[head]) if head in kept else nothing, trimmed.get(head)
+            )
+            for head in heads
         }
+
+
+def _totals_json(row: Row) -> Json:
+    counts = {name.lower(): row[name] for name in ("total", "active", *OUTCOMES)}
+    gpus = {"gpuHours": row["gpu_hours"], "gpuHoursUnknownFor": row["unmeasured"]}
+    return {**counts, **gpus, "lastEndedAt": moment(row["last_ms"])}
+
+
+def _with_trimmed(totals: Json, trimmed: Row | None) -> Json:
+    number, hours = (int(trimmed["trimmed"]), trimmed["hours"]) if trimmed else (0, None)
+    known = [each for each in (totals["gpuHours"], hours) if each is not None]
+    return {**totals, "trimmed": number, "gpuHours": round(sum(known), 6) if known else None}
 
 
 @contextmanager

@@ -30,6 +30,7 @@ class Resource(NamedTuple):
     summarise: Callable[[Past, str, Json], Json] | None = None
     # For items that have an order of their own: all of them, and any summary.
     arrange: Callable[[Past, Scope], Json] | None = None
+    topics: tuple[str, ...] = ()  # to read ahead, where each item's id is that of a workload
 
 
 def _workload(past: Past, key: Row) -> Json:
@@ -50,9 +51,11 @@ def _job(past: Past, key: Row) -> Json:
     spec, counts = facts_of(track), facts_of(past.latest(key["id"], "jobs/count"))
     if stated := facts_of(past.latest(key["id"], "jobs/note-status")):
         counts = {name: max(stated[name], counts.get(name, 0)) for name in ("succeeded", "failed")}
-    nothing_ended = 0 if track else None
+    workload = _workload(past, key)
+    is_unseen = standing.lacks_pods(past, past.subject(key["id"]), workload["attempts"])
+    nothing_ended = 0 if track and not is_unseen else None
     return {
-        **_workload(past, key),
+        **workload,
         "managed": track["reason"] == "Managed" if track else None,
         "createdAt": moment(spec.get("created_at_ms") or None),
         "completions": spec.get("completions"),
@@ -151,6 +154,7 @@ RESOURCES = (
             "MODE": lambda job: {True: "Managed", False: "Shadowed"}.get(job["managed"]),
             "AGE": lambda job: age(job["createdAt"] or job["firstSeenAt"]),
         },
+        topics=standing.OF_A_WORKLOAD,
     ),
     Resource(
         ("workloads", "workload"),
@@ -161,11 +165,12 @@ RESOURCES = (
         {
             "KIND": lambda item: item["kind"],
             "STATE": _state,
-            **_attempts("active", "succeeded", "failed", "disrupted"),
+            **_attempts("active", "succeeded", "failed", "disrupted", "deleted"),
             "GPU-HOURS": lambda item: hours(item["attempts"]["gpuHours"]),
             "OWNER": lambda item: item["owner"] and reference(item["owner"]),
             "SEEN": lambda item: age(item["firstSeenAt"]),
         },
+        topics=standing.OF_A_WORKLOAD,
     ),
     Resource(
         ("nodes", "node", "no"),

@@ -6,6 +6,8 @@ from podledger.viewer.past import Json, Past, Row, Subject, facts_of, moment
 
 VERDICTS = ("jobs/fail", "jobs/complete")
 WAITS = ("jobs/wait", "jobs/proceed")
+OF_A_WORKLOAD = (*VERDICTS, *WAITS, "jobs/withdraw", "jobs/note-status", "jobs/count", "jobs/track")
+LATE_MS = 5000  # a Job that is older than this when first seen may have had pods that are gone
 NODE_CONDITION = "attempts/node-condition"
 CHANGED_MS = "ifnull(json_extract(facts, '$.changed_at_ms'), at_ms)"
 ON_NODE = "node = :node AND (SELECT cluster FROM subjects WHERE id = subject) = :cluster"
@@ -37,7 +39,19 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
     if totals["active"]:
         return state("Running")
     lost_track = totals["unknown"] or facts_of(past.latest(subject.id, "jobs/count")).get("unknown")
+    lost_track = lost_track or lacks_pods(past, subject, totals)
     return {**state("Unknown" if lost_track else "Inactive"), "since": totals["lastEndedAt"]}
+
+
+def lacks_pods(past: Past, subject: Subject, totals: Json) -> bool:
+    """Whether it is a shadowed Job that was first seen late, and none of its pods at all."""
+    if totals["total"] or totals["trimmed"] or subject.trimmed_ms:
+        return False
+    track = past.earliest(subject.id, "jobs/track")
+    if track is None or track["reason"] == "Managed":
+        return False
+    created_ms = facts_of(track).get("created_at_ms")
+    return not created_ms or track["at_ms"] - created_ms > LATE_MS
 
 
 def standing_verdict(past: Past, subject: Subject) -> Row | None:

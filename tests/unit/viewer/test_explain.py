@@ -23,9 +23,9 @@ Latest failure
 
 Verdict
   Job has reached the specified backoff limit.
-  The rule: A Job fails when more of its pods have failed than backoffLimit allows, or when \
+  A Job fails when more of its pods have failed than backoffLimit allows, or when \
 restarts in place reach that limit.
-  The facts then: succeeded 0, failed 2, backoffLimit 1.
+  At that moment: succeeded 0, failed 2, backoffLimit 1.
 
 Attempts
   POD         NODE     ENDED                  RAN      OUTCOME                       NODE THEN
@@ -175,6 +175,10 @@ def test_restarts_and_unknown_actions_are_told(ask, tmp_path):
     for name in ("tfjob/run", "node/a"):
         assert "Something \\x1b[2Jnew\\nhappened (Hmm)." in ask(f"explain {name}").out
     assert "Restarts in place: 4, of 1 container" in ask("explain tfjob/run").out
+    assert (
+        f"The first was at {DAY}T01:01:00Z on node a. It restarted.\n"
+        in ask("explain tfjob/run").out
+    )
 
 
 def test_a_reused_name_tells_the_newest(ask, tmp_path):

@@ -1,7 +1,9 @@
 import pytest
 
 from podledger.deciders.shadow import headline
-from tests.unit.viewer.diary import DAY, Diary, lost_training_run, ref, retried_job
+from podledger.viewer import listing
+from podledger.viewer.past import Past
+from tests.unit.viewer.diary import DAY, Diary, lost_training_run, ms, ref, retried_job
 
 
 @pytest.fixture(autouse=True)
@@ -34,8 +36,8 @@ def test_the_cluster_is_shown_when_there_are_several(ask, tmp_path):
 
 
 def test_workloads_nodes_and_clusters(ask):
-    llama = ["ml", "llama", "PyTorchJob", "Inactive", "0", "0", "31", "1", "512.6"]
-    assert ask("get workloads").rows[2][:9] == llama
+    llama = ["ml", "llama", "PyTorchJob", "Inactive", "0", "0", "31", "1", "0", "512.6"]
+    assert ask("get workloads").rows[2][:10] == llama
     node = ["gpu-17", "Cordoned,Unreachable", "0", "0", "0", "1", f"{DAY}T02:14:00Z"]
     assert ask("get no gpu-17").rows[1] == node
     assert len(ask("get nodes -n ignored").rows) == 1 + 32 + 2
@@ -65,6 +67,8 @@ def test_differences_come_under_their_headline_and_count_once(ask, tmp_path):
     ("line", "status", "message"),
     [
         ("jbos", 2, "did you mean jobs?"),
+        ("pods", 2, "`explain pod/NAME`"),
+        ("pytorchjobs", 2, "`get workloads`"),
         ("zzz", 2, "there are jobs, workloads"),
         ("job tnue", 1, "no job tnue; did you mean tune?"),
         ("job/a b", 2, "not both"),
@@ -85,3 +89,26 @@ def test_a_withdrawn_verdict_no_longer_stands(ask, tmp_path):
     diary.save(tmp_path, "west")
 
     assert ask("get job edited -o json").json["items"][0]["state"] == "Running"
+
+
+def test_a_job_seen_late_with_no_pods_has_no_made_up_zero(ask, tmp_path):
+    diary = Diary()
+    for name, created in (("late", "01:00:00"), ("new", "03:00:00")):
+        diary.say("03:00:00", ref(name), "jobs/track", "Shadowed", created_at_ms=ms(created))
+    diary.save(tmp_path, "west")
+    jobs = ask("get jobs --cluster west -o json").json["items"]
+    assert [(job["state"], job["failed"]) for job in jobs] == [("Unknown", None), ("Inactive", 0)]
+
+
+@pytest.mark.parametrize("resource", ["jobs", "workloads"])
+def test_reading_ahead_changes_no_answer(ask, tmp_path, monkeypatch, resource):
+    diary, parent = Diary(), {"parent_kind": "CronJob", "parent_name": "cron", "parent_uid": "c"}
+    for name in "abc":
+        diary.start("01:00:00", diary.job("01:00:00", name), name, "node", gpus=1, **parent)
+        diary.end("02:00:00", name, "Failed", 1)
+    diary.job("01:00:00", "idle")
+    diary.save(tmp_path)
+    monkeypatch.setattr(listing, "READ_AHEAD", 4)
+    together = ask(f"get {resource} -o json").json
+    monkeypatch.setattr(Past, "read_ahead", lambda *_: None)
+    assert ask(f"get {resource} -o json").json == together

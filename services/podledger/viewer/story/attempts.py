@@ -111,9 +111,9 @@ def _cause(attempt: Json) -> list[str]:
         return ["How it ended was not seen."]
     if not (attempt["disruption"] or attempt["outcome"] == "Deleted"):
         return []
-    how = ": ".join(filter(None, (attempt["disruption"], attempt["disruptionMessage"])))
+    how, detail = attempt["disruption"], (attempt["disruptionMessage"] or "").rstrip(".")
     who = attempt["disruptedBy"] or "not recorded (an audit log would say)"
-    return [f"By whom: {who}." + (f" Cause: {how.rstrip('.')}." if how else "")]
+    return [f"By whom: {who}." + (f" Cause: {how}{f' ({detail})' * bool(detail)}." if how else "")]
 
 
 def _exit(attempt: Json) -> list[str]:

@@ -163,12 +163,16 @@ def tell_restarts(found: Json, story: Json) -> list[str]:
     first, latest = found["first"], found["latest"]
     failure = story.get("firstFailure")
     lines = [f"Restarts in place: {found['total']:,}, of {count(found['containers'], 'container')}"]
-    lines += [_tell_restart("First", first), *attempts.describe_node_then(first)]
+    which = "The first" if first["facts"].get("restarts") == 1 else "The first on record"
+    lines += [_tell_restart(which, first), *attempts.describe_node_then(first)]
     if failure and first["at"] < attempts.ended_at(failure["attempt"]):
         lines.append("That was before any pod failed.")
-    return lines if latest == first else [*lines, _tell_restart("Latest", latest)]
+    return lines if latest == first else [*lines, _tell_restart("The latest", latest)]
 
 
 def _tell_restart(which: str, restart: Json) -> str:
     place = f"at {restart['at']} on node {restart['node']}"
-    return f"{which}, {place} ({restart['reason']}): {restart['message']}."
+    why = (
+        "" if restart["reason"] in ("Error", "Unknown") else f" The reason was {restart['reason']}."
+    )
+    return f"{which} was {place}. {restart['message']}.{why}"

@@ -18,6 +18,7 @@ TOLD_ELSEWHERE = {
     *("jobs/track", "jobs/count", "jobs/create", "jobs/remove", "jobs/release"),
     *("maintenance/enter", "maintenance/evict"),
 }
+SAYING_THEIR_REASON = ("shadow/compare", "attempts/restart", "jobs/note-status")
 FAILURE_COSTS = {
     "Count": "it counts against the Job's retries",
     "Ignore": "it uses no retry",
@@ -71,6 +72,8 @@ def _sentence(decision: Json) -> str:
         return f"{message[:1].upper()}{message[1:]}: {FAILURE_COSTS[decision['reason']]}{due}."
     if explanation := facts.get("explained_by"):
         return f"{message} (explained by {explanation})."
+    if f"{decision['decider']}/{decision['action']}" in SAYING_THEIR_REASON:
+        return f"{message}."
     return f"{message} ({decision['reason']})."
 
 

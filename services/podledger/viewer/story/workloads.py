@@ -28,7 +28,7 @@ STATES = {
     "Suspended": "It has been suspended since {since}.",
     "Waiting": "It has been waiting since {since}.",
     "Running": "It is running.",
-    "Unknown": "Its outcome is unknown: some of its pods went unseen.",
+    "Unknown": "Its outcome is unknown: some or all of its pods went unseen.",
     "Inactive": "None of its pods is active.",
 }
 RULES = {
@@ -114,8 +114,8 @@ def tell_verdict(found: Json, story: Json) -> list[str]:
         for name, value in found["facts"].items()
         if value not in (None, NO_BACKOFF_LIMIT) and (value or name in TOLD_EVEN_IF_ZERO)
     ]
-    rule = [f"The rule: {RULES[found['reason']]}"] if found["reason"] in RULES else []
-    return ["Verdict", f"{found['message']}.", *rule, f"The facts then: {', '.join(facts)}."]
+    rule = [RULES[found["reason"]]] if found["reason"] in RULES else []
+    return ["Verdict", f"{found['message']}.", *rule, f"At that moment: {', '.join(facts)}."]
 
 
 def children(past: Past, subject: Subject) -> Json | None:
