@@ -34,6 +34,7 @@ class Census:
         self.standings: dict[str, Standing] = {}
         self.tallies: dict[PoolKey, Tally] = {CLUSTER: Tally()}
         self.holders = Groups()  # the UIDs of the requests that hold a slot, by node name
+        self.moved_pools: set[PoolKey] = set()  # since the gates were last judged
 
     def see_node(self, node: NodeView, *, gone: bool) -> None:
         if not gone:
@@ -63,6 +64,7 @@ class Census:
         )
 
     def _add(self, standing: Standing, sign: int) -> None:
+        self.moved_pools.update(standing.pools)
         for key in (CLUSTER, *standing.pools):
             tally = self.tallies.setdefault(key, Tally())
             tally.size += sign

@@ -6,8 +6,14 @@ from collections.abc import Callable
 
 from sortedcontainers import SortedSet
 
-from podledger.deciders.maintenance.queue.gates import next_start_ms, shut_gate, window_opening
+from podledger.deciders.maintenance.queue.gates import (
+    next_start_ms,
+    shared_gates,
+    shut_gate,
+    window_opening,
+)
 from podledger.deciders.maintenance.queue.holds import hold_on
+from podledger.deciders.maintenance.queue.lanes import Lane, LaneKey
 from podledger.deciders.maintenance.queue.ranking import Ranking
 from podledger.deciders.maintenance.request import Request
 from podledger.deciders.maintenance.rows import Admission, Wait
@@ -27,6 +33,7 @@ class Admitter:
     def __init__(self, site: Site, ranking: Ranking) -> None:
         self._site, self._ranking, self._lanes = site, ranking, ranking.lanes
         self._untold: SortedSet[tuple[int, str]] = SortedSet()  # oldest first
+        self._shared_gates: list[Wait | None] = []  # as last judged
 
     def run_pass(self, review_touched: Callable[[], None]) -> None:
         """`review_touched` takes the requests on a node that became busy out of their lanes."""
@@ -47,14 +54,14 @@ class Admitter:
         self._set_timer()
 
     def find_reasons(self) -> None:
+        """With a pool for each rack there are many lanes, and few of them change at a time."""
+        site, before = self._site, self._shared_gates
+        self._shared_gates, moved = shared_gates(site), site.census.moved_pools
+        is_all_stale = self._shared_gates != before
         for key, lane in self._lanes.lanes.items():
-            wait = shut_gate(self._site, key)
-            if wait != lane.wait:
-                lane.wait = wait
-                for entry in lane:
-                    is_told = self._site.requests[entry.uid].row.wait == wait
-                    key_in_sweep = entry.created_at_ms, entry.uid
-                    (self._untold.discard if is_told else self._untold.add)(key_in_sweep)
+            if is_all_stale or lane.is_new or not moved.isdisjoint(key.pools):
+                self._set_reason(lane, shut_gate(site, key))
+        moved.clear()
 
     def tell(self, request: Request) -> None:
         """Gives a queued request its lane's reason."""
@@ -77,10 +84,20 @@ class Admitter:
         site.voice.wake(SWEEP_TIMER, next_at_ms if self._untold else None)
         return due
 
+    def _set_reason(self, lane: Lane, wait: Wait | None) -> None:
+        old, lane.wait, lane.is_new = lane.wait, wait, False
+        for entry in lane if wait != old else ():
+            is_told = self._site.requests[entry.uid].row.wait == wait
+            (self._untold.discard if is_told else self._untold.add)(
+                (entry.created_at_ms, entry.uid)
+            )
+
     def _pick(self) -> Request | None:
-        lanes = self._lanes.lanes
-        heads = [lane.heads[0] for key, lane in lanes.items() if not shut_gate(self._site, key)]
-        return self._site.requests[min(heads).uid] if heads else None
+        site = self._site
+        if shut_gate(site, LaneKey((), unavailable=True)):
+            return None  # the lane that is asked the least is shut, so all are
+        heads = sorted((lane.heads[0], key) for key, lane in self._lanes.lanes.items())
+        return next((site.requests[e.uid] for e, key in heads if not shut_gate(site, key)), None)
 
     def _admit(self, request: Request, points: dict[str, int]) -> None:
         site, row = self._site, request.row

@@ -92,6 +92,11 @@ def shut_gate(site: Site, lane: LaneKey) -> Wait | None:
     return None
 
 
+def shared_gates(site: Site) -> list[Wait | None]:
+    """What every gate says of a node in no pool. Only pools can make a lane fare otherwise."""
+    return [gate(site, LaneKey((), unavailable=False)) for gate in GATES]
+
+
 def window_opening(site: Site) -> Opening | None:
     policy = site.policy
     if not policy.windows:

@@ -36,6 +36,7 @@ class Lane:
         self.by_requestor: dict[str, SortedList[Entry]] = {}
         self.heads: SortedList[Entry] = SortedList()  # with their requestors' points added
         self.wait: Wait | None = None
+        self.is_new = True  # `wait` has yet to be worked out
 
     def __iter__(self) -> Iterator[Entry]:
         return (entry for entries in self.by_requestor.values() for entry in entries)
@@ -72,6 +73,8 @@ class Lanes:
             del self.lanes[key]
 
     def set_points(self, requestor: str, points: int) -> None:
+        if points == self._points.get(requestor, 0):
+            return
         lanes = [self.lanes[key] for key in self._lanes_of.get(requestor, ())]
         for lane in lanes:
             self._lift_head(lane, requestor)
