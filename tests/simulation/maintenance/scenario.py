@@ -13,12 +13,18 @@ from tests.simulation.checker import require
 from tests.simulation.job_validation import has
 from tests.simulation.maintenance import cluster as c
 from tests.simulation.maintenance.checker import Checker, is_protected, is_valid
-from tests.simulation.maintenance.troubles import FAULTS, USER_ACTIONS, add_pod, add_request
+from tests.simulation.maintenance.troubles import (
+    FAULTS,
+    USER_ACTIONS,
+    add_pod,
+    add_request,
+    lose_ledger_and_be_outranked,
+)
 from tests.simulation.maintenance.world import MaintenanceWorld
 from tests.simulation.server import COLLECTOR, START_MS, Refused, uid_of
 from tests.simulation.weather import Calm, Storm
 
-TROUBLE_MS, LONGEST_MS = 120_000, 3_600_000
+TROUBLE_MS, LONGEST_MS = 120_000, 1_500_000
 SETTINGS = {
     "pools": [
         [{"name": "zones", "by_label": "zone", "max_parallel": 1}],
@@ -48,6 +54,7 @@ class Scenario:
         self.checker = Checker(self.server, self.terms, lag_ms, world.ledger_lost_at_ms)
         self.node_names = [f"n{number}" for number in range(random.randint(2, 5))]
         self.in_trouble = True
+        self._starts_to_spoil = 3 if seed % 8 == 7 and not calm else 0
         self._troubles, self._ambushes = [], 0 if calm else random.choice((0, 0.1, 0.3))
         self.server.listeners += [self.checker.see, self._play_others]
         world.listeners.append(self._watch_engine)
@@ -176,9 +183,18 @@ class Scenario:
             require(news.action != "set-aside", "nothing is set aside", news)
             if news.action == "admit":
                 self.checker.note_admission(news.subject.uid, news.at_ms)
-        elif what == "sent" and self._troubles and self.random.random() < self._ambushes:
-            # Most bugs lie between two writes, where trouble at a random time seldom falls.
-            self._ambushes *= 0.93
+        elif what in ("sent", "on the wire") and self._troubles:
+            self._ambush(news.action)
+
+    def _ambush(self, action):
+        """Most bugs lie around a write, where trouble at a random time seldom falls."""
+        is_start = "Scheduled" in str(getattr(action, "status", ""))
+        is_crucial = is_start or action.type in ("cordon", "uncordon")
+        if is_start and self._starts_to_spoil:
+            self._starts_to_spoil -= 1
+            self.later(0, self._cause, lose_ledger_and_be_outranked)
+        elif self.random.random() < self._ambushes * (2 if is_crucial else 0.3):
+            self._ambushes *= 0.93  # or trouble that causes writes would feed itself
             self.later(self.random.choice((0, 30)), self._cause, self.random.choice(self._troubles))
 
 

@@ -101,6 +101,8 @@ class ActingConnector(Connector):
         if fate not in ("unsent", "lost"):
             lag_ms = weather.wire_lag_ms() if fate == "late" else weather.fold_lag_ms()
             self._world.after(lag_ms, arrive)
+            if not is_lookup:
+                self._world.tell("on the wire", command)
 
 
 class MaintenanceWorld(World):
