@@ -181,6 +181,8 @@ class Scenario:
     def _watch_engine(self, what, news=None, *_):
         if what == "decision":
             require(news.action != "set-aside", "nothing is set aside", news)
+            is_backoff = (news.decider, news.action) == ("jobs", "wait") and news.facts["until_ms"]
+            require(not is_backoff, "an evicted pod is replaced at once", news)
             if news.action == "admit":
                 self.checker.note_admission(news.subject.uid, news.at_ms)
         elif what in ("sent", "on the wire") and self._troubles:
