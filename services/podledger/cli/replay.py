@@ -129,11 +129,13 @@ def _print_problems(report: Report) -> None:
 
 
 def _keep(report: Report, folder: Path) -> None:
+    from podledger.history.report.doubts import doubts
     from podledger.viewer.store import History
 
     with History(folder) as history:
         for cluster in report.clusters:
             history.add(cluster, report.spool.decisions(cluster))
+            history.add(cluster, doubts(report, cluster))
 
 
 def _print(report: Report, output: Output) -> None:

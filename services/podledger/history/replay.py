@@ -142,6 +142,8 @@ class _Cluster:
         self._maintenance = MaintenanceLog(self.name, report.spool)
         self._maintenance.take(recap(self._context))
         report.clusters.append(self.name)
+        if begin.is_export:
+            report.exported.add(self.name)
         if self._revised:
             report.settings = options.policy_changes
 

@@ -52,6 +52,9 @@ def _job(past: Past, key: Row) -> Json:
     if stated := facts_of(past.latest(key["id"], "jobs/note-status")):
         counts = {name: max(stated[name], counts.get(name, 0)) for name in ("succeeded", "failed")}
     workload = _workload(past, key)
+    if workload.get("doubt") and not stated:
+        doubt = facts_of(past.latest(key["id"], standing.DOUBT))
+        counts = {name: counts.get(name) or doubt[name] for name in ("succeeded", "failed")}
     is_unseen = standing.lacks_pods(past, past.subject(key["id"]), workload["attempts"])
     nothing_ended = 0 if track and not is_unseen else None
     return {

@@ -6,7 +6,9 @@ from podledger.viewer.past import Json, Past, Row, Subject, facts_of, moment
 
 VERDICTS = ("jobs/fail", "jobs/complete")
 WAITS = ("jobs/wait", "jobs/proceed")
-OF_A_WORKLOAD = (*VERDICTS, *WAITS, "jobs/withdraw", "jobs/note-status", "jobs/count", "jobs/track")
+DOUBT = "replay/doubt"
+NEWS = (*VERDICTS, *WAITS, "jobs/withdraw", "jobs/note-status", "jobs/count", "jobs/track")
+OF_A_WORKLOAD = (*NEWS, DOUBT)
 LATE_MS = 5000  # a Job that is older than this when first seen may have had pods that are gone
 NODE_CONDITION = "attempts/node-condition"
 CHANGED_MS = "ifnull(json_extract(facts, '$.changed_at_ms'), at_ms)"
@@ -32,6 +34,8 @@ def workload_state(past: Past, subject: Subject, totals: Json) -> Json:
         }
     if verdict:
         return state("Failed" if verdict["topic"] == "jobs/fail" else "Complete", verdict)
+    if doubt := standing_doubt(past, subject):
+        return {**state("Unknown"), "doubt": doubt["message"]}
     if past.is_gone(subject):
         return {**state("Deleted"), "since": moment(subject.gone_ms)}
     if wait := current_wait(past, subject):
@@ -56,7 +60,20 @@ def lacks_pods(past: Past, subject: Subject, totals: Json) -> bool:
 
 def standing_verdict(past: Past, subject: Subject) -> Row | None:
     last = past.latest(subject.id, *VERDICTS, "jobs/withdraw")
-    return last if last and last["topic"] in VERDICTS else None
+    if last is None or last["topic"] not in VERDICTS:
+        return None
+    doubt = standing_doubt(past, subject)
+    # A log casts no doubt on what an earlier one showed.
+    return None if doubt and facts_of(doubt)["from_ms"] <= last["at_ms"] else last
+
+
+def standing_doubt(past: Past, subject: Subject) -> Row | None:
+    """A replay's finding that its log does not show the outcome, unless news was filed since."""
+    doubt = past.latest(subject.id, DOUBT)
+    if doubt is None:
+        return None
+    news = filter(None, (past.latest(subject.id, topic) for topic in NEWS))
+    return None if any(each["id"] > doubt["id"] for each in news) else doubt
 
 
 def stated_end(past: Past, subject: Subject) -> Row | None:
@@ -69,7 +86,8 @@ def current_wait(past: Past, subject: Subject) -> Row | None:
     last = past.latest(subject.id, *WAITS)
     if last is None or last["topic"] != "jobs/wait" or past.is_gone(subject):
         return None
-    return None if standing_verdict(past, subject) or stated_end(past, subject) else last
+    overruling = (standing_verdict, stated_end, standing_doubt)
+    return None if any(found(past, subject) for found in overruling) else last
 
 
 def node_named(past: Past, cluster: str, name: str, at_ms: int) -> Subject | None:

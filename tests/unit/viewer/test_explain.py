@@ -76,6 +76,8 @@ def test_a_deletion_is_the_first_failure_unless_its_job_did_not_count_it(
     ask, tmp_path, kind, first
 ):
     diary, run = Diary(), ref("run", kind)
+    if kind == "Job":
+        diary.job("01:00:00", "run")
     diary.start("01:00:00", run, "deleted", "a")
     diary.start("01:00:00", run, "crashed", "b")
     diary.end("02:00:00", "deleted", "Deleted", disrupted_by="bob")

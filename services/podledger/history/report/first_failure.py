@@ -1,4 +1,4 @@
-"""What went wrong first in a workload, by the same rules as `explain`."""
+"""What went wrong first in a workload: a pod's end, or else a restart in place."""
 
 from __future__ import annotations
 

@@ -21,6 +21,7 @@ class Report:
         self.chart = Chart() if with_chart else None
         self.coverage = Coverage()
         self.clusters: list[str] = []
+        self.exported: set[str] = set()  # those whose log is an export
         self.settings: dict[str, Any] = {}  # those that differ from the recorded or default ones
         self.from_ms: int | None = None
         self.until_ms: int | None = None

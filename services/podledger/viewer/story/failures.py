@@ -21,7 +21,6 @@ from podledger.viewer.words import count, listed
 WAVE_MS = 2 * 60_000
 MOST_TIES_NAMED = 3
 MOST_DISRUPTERS = 5
-OF_JOBS = ("Job", "CronJob", "JobSet")
 FAILED = "outcome IN ('Failed', 'Disrupted')"
 # A deletion is a failure if its Job counted it, or, for other owners, if failures soon followed.
 COUNTED = """EXISTS (SELECT 1 FROM decisions INDEXED BY decisions_by_pod
@@ -48,6 +47,13 @@ def last_failures(past: Past, subject: Subject) -> Json | None:
     return wave and {**wave, "lastAt": moment(bounds[1])}
 
 
+def _keeps_count(past: Past, subject: Subject) -> bool:
+    """A Job that is known only from its pods has counted nothing."""
+    if subject.kind == "Job":
+        return bool(subject.tracked)
+    return subject.kind in ("CronJob", "JobSet")
+
+
 def _bounds(past: Past, subject: Subject) -> tuple[int, int] | None:
     query = f"SELECT min({FINISHED_MS}), max({FINISHED_MS}) {FAILURES}"
     [(first_ms, last_ms)] = past.remembered(query, id=subject.id, since=0, until=-1)
@@ -56,7 +62,7 @@ def _bounds(past: Past, subject: Subject) -> tuple[int, int] | None:
 
 def _wave(past: Past, subject: Subject, until_ms: int, from_ms: int) -> Json | None:
     """The earliest of the failures between two times, and those that tie with it."""
-    since_ms = until_ms + 1000 if subject.kind in OF_JOBS else until_ms - WAVE_MS
+    since_ms = until_ms + 1000 if _keeps_count(past, subject) else until_ms - WAVE_MS
     end_ms = until_ms + 999 - until_ms % 1000
     given = {"id": subject.id, "since": since_ms, "until": end_ms, "start": from_ms}
     within = f"{FAILURES} AND {FINISHED_MS} BETWEEN :start AND :until"
@@ -112,7 +118,7 @@ def disruptions(past: Past, subject: Subject) -> list[Json]:
         f"GROUP BY outcome, disruption, disrupted_by, {FINISHED_MS} / 3600000 "
         f"ORDER BY first_ms DESC LIMIT {MOST_DISRUPTERS}",
         id=subject.id,
-        any_deletion=subject.kind not in OF_JOBS,
+        any_deletion=not _keeps_count(past, subject),
     )
     return [
         {"attempts": row["hit"], "first": attempts.with_its_node(past, subject.cluster, row)}

@@ -16,7 +16,7 @@ TOLD_ELSEWHERE = {
     *(*FINDINGS, *SHADOW, *RESTART_LIMIT, *standing.VERDICTS, *standing.WAITS),
     *(standing.NODE_CONDITION, "attempts/restart", "jobs/note-failure", "jobs/note-deletion"),
     *("jobs/track", "jobs/count", "jobs/create", "jobs/remove", "jobs/release"),
-    *("maintenance/enter", "maintenance/evict"),
+    *("maintenance/enter", "maintenance/evict", standing.DOUBT),
 }
 SAYING_THEIR_REASON = ("shadow/compare", "attempts/restart", "jobs/note-status")
 FAILURE_COSTS = {

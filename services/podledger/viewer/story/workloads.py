@@ -59,6 +59,10 @@ def status(past: Past, subject: Subject) -> Json:
 
 def tell_status(found: Json, story: Json) -> list[str]:
     sentences = [STATES.get(found["state"], "It is {state}.").format(**found)]
+    if doubt := found.get("doubt"):
+        sentences = [f"Its outcome is unknown. {doubt}."]
+        if found["attempts"]["active"]:
+            sentences.append("An attempt is called active if the log does not show its end.")
     if found["state"] == "Inactive" and found["since"]:
         sentences.append(f"The last ended at {found['since']}.")
     if story["deletedAt"] and found["state"] != "Deleted":
@@ -67,7 +71,7 @@ def tell_status(found: Json, story: Json) -> list[str]:
         sentences.append(f"It belongs to {reference(found['owner'])}.")
     if found.get("fromStatus"):
         sentences.append("That is what its own status says: its pods, as seen, do not show it.")
-    elif found["managed"] is False:
+    elif found["managed"] is False and not doubt:
         sentences.append("podledger only watches it, and works this out from its pods.")
     return ["Status", " ".join(sentences), tell_totals(found["attempts"])]
 
