@@ -69,13 +69,13 @@ def path_of(ref: Ref) -> str:
 
 
 def watched_kinds(policy: Policy, namespace: str | None) -> list[Kind]:
-    kinds = [JOB, POD, *(TRAINING if policy.kubeflow.mode != "off" else ())]
+    training = TRAINING if policy.kubeflow.mode != "off" else []
     if namespace:
         # With one namespace's requests in view, the cordons of all others would seem stray.
-        return [*kinds, NODE]
+        return [JOB, POD, NODE, *training]
     if policy.maintenance.enabled:
-        return [*kinds, replace(NODE, optional=False), *MAINTENANCE]
-    return [*kinds, NODE, REQUEST]
+        return [JOB, POD, replace(NODE, optional=False), *training, *MAINTENANCE]
+    return [JOB, POD, NODE, *training, REQUEST]
 
 
 def needs_for(policy: Policy, namespace: str | None) -> list[Need]:
