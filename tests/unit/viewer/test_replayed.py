@@ -17,7 +17,10 @@ def without_kubelets():
 
 
 @pytest.fixture
-def keep(ask, tmp_path_factory):
+def keep(ask, tmp_path_factory, monkeypatch):
+    # Later tests would otherwise log to this one's closed standard error.
+    monkeypatch.setattr("podledger.logs.configure_logs", lambda _: None)
+
     def replay(records):
         [path] = logs.save(tmp_path_factory.mktemp("logs"), records)
         return ask(f"replay {path} -o json").json["jobs"]
