@@ -60,7 +60,9 @@ def _success_rule_holds(job: Job) -> str | None:
 
 def _completions_reached(job: Job) -> str | None:
     needed = 1 if job.spec.completions is None else job.spec.completions
-    if job.row.succeeded >= needed and not (job.roster.active or job.creating):
+    # Suspending removes every active pod, so it ends a work queue that has had a success.
+    is_idle = job.spec.suspend or not (job.roster.active or job.creating)
+    if job.row.succeeded >= needed and is_idle:
         return "Reached expected number of succeeded pods"
     return None
 
