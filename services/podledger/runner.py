@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import signal
 from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 
 import structlog
+import uvloop
 
 from podledger.bus.embedded import EmbeddedBus
 from podledger.bus.interface import Bus
@@ -27,6 +29,7 @@ from podledger.state_folder import StateFolder
 from podledger.telemetry import active
 from podledger.viewer.role import run_viewer
 
+ALLOCATIONS_A_COLLECTION = 50_000
 log = structlog.get_logger()
 
 
@@ -41,7 +44,14 @@ class Plan:
     listen: Address | None = None
 
 
-async def run_until_signal(plan: Plan, folder: StateFolder) -> None:
+def run_until_signal(plan: Plan, folder: StateFolder) -> None:
+    # What is imported stays for good, and views and rows make no cycles to look for.
+    gc.freeze()
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)
+    uvloop.run(_run_until_signal(plan, folder))
+
+
+async def _run_until_signal(plan: Plan, folder: StateFolder) -> None:
     work = asyncio.create_task(_run(plan, folder))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, work.cancel)

@@ -34,6 +34,9 @@ POLICIES = {
         "protected": ["keep=true"],
         "spare_work": True,
     },
+    "a pool for each rack of 8": {
+        "pools": [{"name": "racks", "by_label": "rack", "max_parallel": 1}]
+    },
 }
 
 
@@ -55,10 +58,8 @@ class Run:
         return {"uid": f"{name}-{self.serial}", "name": name, "namespace": namespace, **created}
 
     def add_node(self, number):
-        node = f"n{number}"
-        self.apply(
-            Seen(view=NodeView(**self.identity(node, ""), labels={"zone": f"z{number % 3}"}))
-        )
+        node, labels = f"n{number}", {"zone": f"z{number % 3}", "rack": f"r{number // 8}"}
+        self.apply(Seen(view=NodeView(**self.identity(node, ""), labels=labels)))
         workload = f"train-{number // 8}"
         for _ in range(PODS_A_NODE):
             pod = PodView(

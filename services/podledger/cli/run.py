@@ -62,8 +62,6 @@ def run(
     overrides: Overrides = None,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
-    import asyncio
-
     from podledger.listener import Address
     from podledger.logs import configure_logs
     from podledger.runner import Plan, run_until_signal
@@ -86,7 +84,7 @@ def run(
     configure_logs(settings.log)
     plan = Plan(settings, chosen, clusters, kafka, namespace, read_only, address)
     with telemetry(is_scraped=address is not None), StateFolder(state_folder(state)) as folder:
-        asyncio.run(run_until_signal(plan, folder))
+        run_until_signal(plan, folder)
 
 
 def _clusters(kubeconfig: Path | None, contexts: list[str], name: str | None) -> dict[str, Target]:

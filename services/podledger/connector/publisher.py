@@ -17,6 +17,8 @@ from podledger.telemetry.watching import EventSpans
 MOST_BUFFERED = 100_000
 MOST_APPENDED = 1000
 RETRY_S = 0.5
+# Behind a long queue, a quicker decision would only wait, and small batches cost more.
+GATHER_WHEN_BUSY_S = 0.05
 log = structlog.get_logger()
 
 
@@ -28,6 +30,7 @@ class Publisher:
         self._bus, self.cluster, self._now_ms, self._on_full = bus, cluster, now_ms, on_full
         self._buffer: list[Event] = []
         self._next_number = 0
+        self.executor_is_swamped: Callable[[], bool] = lambda: False
         self._spans = EventSpans(active.tracer, cluster) if active.tracer else None
         self._has_events, self._is_drained = asyncio.Event(), asyncio.Event()
 
@@ -49,6 +52,8 @@ class Publisher:
     async def run(self) -> None:
         while True:
             await self._has_events.wait()
+            if self.executor_is_swamped() and len(self._buffer) < MOST_APPENDED:
+                await asyncio.sleep(GATHER_WHEN_BUSY_S)
             events = self._buffer[:MOST_APPENDED]
             records = pack_records(self.cluster, events)
             if events[0].number == 0:

@@ -13,6 +13,7 @@ from podledger.model.events import Result
 from podledger.model.views import JobStatus
 
 GATHER_MS = 500  # two writes a second at most, which is what a stock pass makes
+GROWTH_PATIENCE_MS = 5000
 GRID_MS = 100  # lets one tick serve many Jobs
 
 
@@ -22,7 +23,7 @@ def write_status(job: Job) -> int | None:
     if row.status_sent or job.status.finished:
         return None
     urgent = _is_urgent(job)
-    at_ms = max(not_before_ms(row.status_retry), 0 if urgent else row.status_due_at_ms or 0)
+    at_ms = max(not_before_ms(row.status_retry), 0 if urgent else _gathered_at_ms(job))
     if at_ms > job.now_ms:
         return at_ms
     status = next_status(job)
@@ -104,6 +105,16 @@ def announce_conditions(job: Job, before: JobStatus) -> None:
                     message = "Too many succeeded pods running after completion count reached"
                     job.voice.notice(job.ref, "TooManySucceededPods", message, warning=True)
                 job.voice.notice(job.ref, "Completed", "Job completed")
+
+
+def _gathered_at_ms(job: Job) -> int:
+    """While pods are on their way `active` would be out of date at once, so that alone can wait."""
+    due_at_ms, status, owed = job.row.status_due_at_ms, job.status, job.backlog.owed
+    if due_at_ms is None:
+        return 0
+    is_counting = any(owed.values()) or status.uncounted_succeeded or status.uncounted_failed
+    is_growing = job.creating and not (is_counting or job.row.wait)
+    return due_at_ms + (GROWTH_PATIENCE_MS if is_growing else 0)
 
 
 def _is_urgent(job: Job) -> bool:
