@@ -1,4 +1,4 @@
-"""SIMULATION_SEEDS=5000 runs more seeds. `python -m tests.simulation.scenario SEED` narrates one."""
+"""SIMULATION_SEEDS=5000 runs more. `python -m tests.simulation.scenario SEED` narrates one."""
 
 import os
 import re

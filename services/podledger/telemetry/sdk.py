@@ -40,7 +40,7 @@ def otlp_exporter(signal: wishes.Signal) -> Any:
         if transport != "grpc":
             raise
         raise BadInput(
-            "OTLP over grpc needs a package that is not installed: pip install 'podledger[grpc]', "
+            "OTLP over grpc needs a package that is not installed: pip install '.[grpc]', "
             "or set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
         ) from None
     return getattr(found, name)()

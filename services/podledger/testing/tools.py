@@ -51,7 +51,7 @@ KAFKA_POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
 def missing_extra(package: str) -> Failure:
     return Failure(
         f"local servers need the Python package {package}, which comes with podledger's "
-        "`testing` extra: pip install 'podledger[testing]'"
+        "`testing` extra: pip install '.[testing]' in its source folder"
     )
 
 
