@@ -87,7 +87,7 @@ def test_the_sampler_decides_once_where_a_trace_begins(collector, given):
         ({"TRACES_EXPORTER": "zipkin"}, "OTEL_TRACES_EXPORTER: 'zipkin' is not one of"),
         ({"EXPORTER_OTLP_PROTOCOL": "http/json"}, "OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json'"),
         ({"EXPORTER_OTLP_TRACES_ENDPOINT": "localhost:4318"}, "TRACES_ENDPOINT must be a URL"),
-        ({"EXPORTER_OTLP_PROTOCOL": "grpc"}, r"pip install 'podledger\[grpc\]'"),
+        ({"EXPORTER_OTLP_PROTOCOL": "grpc"}, r"pip install '\.\[grpc\]'"),
         ({"BSP_MAX_QUEUE_SIZE": "-1"}, "variables cannot be used: max_queue_size"),
     ],
 )
