@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import signal
+from asyncio.subprocess import Process
 from contextlib import suppress
 
 import orjson
@@ -77,8 +78,8 @@ def _exec_info(plugin: Plugin, cluster: Cluster, authority: str) -> str:
     return orjson.dumps(info).decode()
 
 
-async def _run(command: list[str], environment: dict[str, str]) -> tuple[int, bytes, bytes]:
-    process = await asyncio.create_subprocess_exec(
+async def _start(command: list[str], environment: dict[str, str]) -> Process:
+    spawn = asyncio.create_subprocess_exec(
         *command,
         env=environment,
         stdin=asyncio.subprocess.DEVNULL,
@@ -86,11 +87,30 @@ async def _run(command: list[str], environment: dict[str, str]) -> tuple[int, by
         stderr=asyncio.subprocess.PIPE,
         start_new_session=True,  # so that a script that hangs can be ended with its children
     )
-    assert process.stdout and process.stderr
+    # Cancelled halfway, asyncio would end the script alone and then wait for its children.
+    starting = asyncio.create_task(spawn)
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError, ValueError):
+            await _end(await starting)
+        raise
 
-    def kill() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+
+def _kill(process: Process) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+async def _end(process: Process) -> None:
+    _kill(process)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), 1)
+
+
+async def _run(command: list[str], environment: dict[str, str]) -> tuple[int, bytes, bytes]:
+    process = await _start(command, environment)
+    assert process.stdout and process.stderr
 
     async def read(stream: asyncio.StreamReader) -> bytes:
         data = bytearray()
@@ -98,7 +118,7 @@ async def _run(command: list[str], environment: dict[str, str]) -> tuple[int, by
             if len(data) <= MOST_OUTPUT_BYTES:
                 data += chunk
             else:
-                kill()
+                _kill(process)
         if len(data) > MOST_OUTPUT_BYTES:
             raise ValueError(f"it printed more than {MOST_OUTPUT_BYTES >> 20} MiB")
         return bytes(data)
@@ -108,9 +128,7 @@ async def _run(command: list[str], environment: dict[str, str]) -> tuple[int, by
             output, complaint = await asyncio.gather(read(process.stdout), read(process.stderr))
             return await process.wait(), output, complaint
     except BaseException:
-        kill()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), 1)
+        await _end(process)
         raise
 
 
