@@ -119,6 +119,8 @@ class Tour:
         print(f"\nAcross the crash, flaky's last pod came {gap.seconds} s after the failure.")
         kubectl: list[str | Path] = [self._plane.bin / "kubectl", "--kubeconfig"]
         _show("kubectl get jobs", [*kubectl, self._plane.kubeconfig, "get", "jobs"])
+        explain: list[str | Path] = [*PODLEDGER, "explain", "job/flaky", "--state", self._state]
+        _show("podledger explain job/flaky", explain)
 
     def _say(self, who: str, what: str) -> None:
         print(f"{time.monotonic() - self._began_at_s:5.1f}s  {who:<7} {what}", flush=True)

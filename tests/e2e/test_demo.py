@@ -1,0 +1,13 @@
+import re
+import subprocess
+
+from tests.e2e.controller import PODLEDGER
+
+
+def test_the_demo_shows_a_backoff_outliving_a_crash():
+    shown = subprocess.run([*PODLEDGER, "demo"], capture_output=True, text=True, check=False)
+
+    assert shown.returncode == 0, shown.stderr
+    assert int(re.search(r"last pod came (\d+) s after", shown.stdout)[1]) >= 16
+    for line in (r"broken +Failed", r"flaky +Complete", r"shards +Complete", "First failure"):
+        assert re.search(f"^{line}", shown.stdout, re.MULTILINE), shown.stdout
