@@ -54,6 +54,24 @@ async def test_stock_controller_completes_a_job(api, kubelet, namespace):
     assert status["succeeded"] == 3
 
 
+async def test_the_real_scheduler_places_pods_of_its_name(plane, api, namespace):
+    kubelet = Kubelet(api, namespace, binds=False)
+    await kubelet.register_nodes()
+    pinned = {"schedulerName": namespace, "nodeSelector": {"kubernetes.io/hostname": "node-c"}}
+    await api.create(pods_path(namespace), bare_pod("unclaimed"))
+    await api.create(pods_path(namespace), bare_pod("claimed", **pinned))
+    scheduler = await asyncio.to_thread(plane.start_scheduler, name=namespace)
+    try:
+        async with kubelet.playing(lambda pod: None):
+            await until(
+                lambda: api.list(pods_path(namespace), fieldSelector="status.phase=Running")
+            )
+    finally:
+        scheduler.kill()
+    nodes = [pod["spec"].get("nodeName") for pod in await api.list(pods_path(namespace))]
+    assert nodes == ["node-c", None]
+
+
 async def test_restarts_in_place_reach_the_backoff_limit(api, kubelet, namespace):
     manifest = job("a", managed=False, backoffLimit=2, pod={"restartPolicy": "OnFailure"})
     await api.create(jobs_path(namespace), manifest)

@@ -16,6 +16,7 @@ from podledger.testing.certificates import Authority, signing_key_pem
 from podledger.testing.processes import LOOPBACK, Server, free_port
 
 START_TIMEOUT_S = 120
+AUDIT_LOG_MEGABYTES = 100_000  # Left alone, the log is rotated at 100.
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -74,15 +75,26 @@ class ControlPlane:
         # A repeated --controllers adds to the first, so the default has to be left out.
         if not any(flag.partition("=")[0] == "--controllers" for flag in flags):
             flags = ("--controllers=job,garbagecollector", *flags)
-        server = self._spawn(
-            "kube-controller-manager",
-            f"--kubeconfig={self.kubeconfig}",
-            "--leader-elect=false",
-            f"--bind-address={LOOPBACK}",
-            "--secure-port=0",
-            *flags,
-        )
+        server = self._spawn_client("kube-controller-manager", *flags)
         server.wait_until(lambda: b'"Starting" version=' in server.output(), START_TIMEOUT_S)
+        return server
+
+    def start_scheduler(self, *flags: str, name: str = "default-scheduler") -> Server:
+        """The real kube-scheduler, unthrottled, for pods whose `schedulerName` is `name`.
+
+        Beside it, use `Kubelet(binds=False)`.
+        """
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000},
+            "leaderElection": {"leaderElect": False},
+            "profiles": [{"schedulerName": name}],
+        }
+        path = self.dir / f"scheduler-{secrets.token_hex(4)}.json"
+        path.write_text(json.dumps(config))
+        server = self._spawn_client("kube-scheduler", f"--config={path}", *flags)
+        server.wait_until(lambda: b"Starting Kubernetes Sched" in server.output(), START_TIMEOUT_S)
         return server
 
     def stop_apiserver(self) -> None:
@@ -135,6 +147,10 @@ class ControlPlane:
         self._servers.append(server)
         return server
 
+    def _spawn_client(self, program: str, *flags: str) -> Server:
+        alone = ("--leader-elect=false", f"--bind-address={LOOPBACK}", "--secure-port=0")
+        return self._spawn(program, f"--kubeconfig={self.kubeconfig}", *alone, *flags)
+
     def _start_etcd(self) -> None:
         client, peer = (f"http://{LOOPBACK}:{port}" for port in (self._etcd_port, free_port()))
         etcd = self._spawn(
@@ -177,7 +193,11 @@ class ControlPlane:
             return []
         policy = self.dir / "audit-policy.json"
         policy.write_text(json.dumps(AUDIT_POLICY))
-        return [f"--audit-policy-file={policy}", f"--audit-log-path={self.audit_log}"]
+        return [
+            f"--audit-policy-file={policy}",
+            f"--audit-log-path={self.audit_log}",
+            f"--audit-log-maxsize={AUDIT_LOG_MEGABYTES}",
+        ]
 
     def _is_ready(self) -> bool:
         tls = ssl.create_default_context(cafile=self.ca_file)

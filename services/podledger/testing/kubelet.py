@@ -19,6 +19,7 @@ Behaviour = Callable[[Json], tuple[float, int] | None]
 """For a pod: the seconds that it runs and its exit code, or None to leave it running."""
 
 NODE_NAMES = ("node-a", "node-b", "node-c")
+NODE_CAPACITY = {"cpu": "64", "memory": "256Gi", "pods": "110"}
 SIGTERM_EXIT_CODE = 143
 RETRY_PAUSE_S = 0.2
 CRASH_LOOP_PAUSE_S = 1.0
@@ -29,22 +30,33 @@ class Kubelet:
 
     Each step reads its pod afresh, so an old copy will do, and returns it as it then is. A pod
     that is gone, or whose name has passed to another, gives ApiError 404; one that has ended
-    stays as it is. Times are seconds since the epoch, and default to now.
+    stays as it is. Times are seconds since the epoch, and default to now. Without `binds`, `run`
+    leaves each pod alone until a real scheduler has bound it.
     """
 
     def __init__(
-        self, api: Api, namespace: str | None = None, nodes: Sequence[str] = NODE_NAMES
+        self,
+        api: Api,
+        namespace: str | None = None,
+        nodes: Sequence[str] = NODE_NAMES,
+        *,
+        binds: bool = True,
     ) -> None:
+        self._binds = binds
         self.nodes = tuple(nodes)
         self._api = api
         self._namespace = namespace
         self._turns = itertools.cycle(self.nodes)
 
-    async def register_nodes(self) -> None:
+    async def register_nodes(self, capacity: Mapping[str, str] = NODE_CAPACITY) -> None:
         """Create, as Ready, those of the nodes that do not exist."""
         now = pod_status.stamp(time.time())
         ready = {"type": "Ready", "status": "True", "reason": "KubeletReady"}
-        status = {"conditions": [{**ready, "lastTransitionTime": now}]}
+        status = {
+            "conditions": [{**ready, "lastTransitionTime": now}],
+            "capacity": dict(capacity),
+            "allocatable": dict(capacity),
+        }
         for name in self.nodes:
             metadata = {"name": name, "labels": {"kubernetes.io/hostname": name}}
             try:
@@ -130,7 +142,7 @@ class Kubelet:
                     elif uid not in reaped:
                         reaped.add(uid)
                         group.create_task(_persist(partial(self.reap, pod)))
-                elif uid not in plays and _may_start(pod):
+                elif uid not in plays and _may_start(pod, self._binds):
                     plays[uid] = group.create_task(self._play(pod, behaviour))
 
     @contextlib.asynccontextmanager
@@ -194,11 +206,11 @@ def _identity(pod: Json) -> Json:
     return {"name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]}
 
 
-def _may_start(pod: Json) -> bool:
+def _may_start(pod: Json, binds: bool) -> bool:
     """Gated pods, and those of another scheduler, wait as they would in a real cluster."""
     spec = pod["spec"]
     ours = spec["schedulerName"] == "default-scheduler" and not spec.get("schedulingGates")
-    return not pod_status.has_ended(pod) and (ours or "nodeName" in spec)
+    return not pod_status.has_ended(pod) and ((binds and ours) or "nodeName" in spec)
 
 
 def _is_passing(error: Exception) -> bool:

@@ -22,7 +22,13 @@ KUBERNETES_VERSION = "1.34.3"
 KAFKA_VERSION = "4.3.1"
 OLDEST_JAVA = 17
 FETCH_TIMEOUT_S = 1800
-KUBERNETES_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
+KUBERNETES_PROGRAMS = (
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubectl",
+)
 KUBERNETES_PACKAGES = (
     f"kubernetes-server=={KUBERNETES_VERSION}",
     f"kubernetes-client=={KUBERNETES_VERSION}",
@@ -61,7 +67,7 @@ def cache_dir() -> Path:
 
 
 def kubernetes_bin() -> Path:
-    """A folder that holds etcd, kube-apiserver, kube-controller-manager and kubectl."""
+    """A folder that holds all of `KUBERNETES_PROGRAMS`."""
     if given := _given_folder("LAB_BIN", KUBERNETES_PROGRAMS):
         return given
     # All from PATH or none, since their versions must suit each other.
