@@ -15,6 +15,7 @@ from podledger.model.events import Event
 from podledger.model.records import Undecodable, UnknownFormat, encode_row, unpack
 from podledger.processor.checkpoints import checkpoint_before
 from podledger.processor.engine import Engine, Step
+from podledger.processor.pulse import Pulses
 from podledger.telemetry.deciding import DecidingSpans
 
 
@@ -26,6 +27,7 @@ class Folded:
     messages: list[Message] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     checkpoints: list[Record] = field(default_factory=list)
+    pulses: list[Record] = field(default_factory=list)
 
     def add(self, step: Step) -> None:
         self.rows.update(step.rows)
@@ -35,7 +37,7 @@ class Folded:
 
 class Fleet:
     def __init__(self, spans: DecidingSpans | None = None) -> None:
-        self._spans = spans
+        self._spans, self._pulses = spans, Pulses()
         self.engines: defaultdict[str, Engine] = defaultdict(Engine)
 
     def load(self, rows: Iterable[tuple[RowKey, bytes]]) -> None:
@@ -63,11 +65,11 @@ class Fleet:
             if record.opens_epoch:
                 context = self.engines[record.cluster].context
                 folded[record.cluster].checkpoints += checkpoint_before(record, context)
-            for step in self._apply(record):
+            for step in self._apply(record, folded[record.cluster].pulses):
                 folded[record.cluster].add(step)
         return folded
 
-    def _apply(self, record: Record) -> Iterator[Step]:
+    def _apply(self, record: Record, pulses: list[Record]) -> Iterator[Step]:
         engine = self.engines[record.cluster]
         try:
             events: Sequence[Event] = unpack(Event, record.value)
@@ -81,6 +83,8 @@ class Fleet:
                 step = engine.apply(event)
                 if self._spans:
                     self._spans.take_step(record.cluster, event, step.messages, step.decisions)
+                if event.type == "tick" and event.epoch == engine.context.terms.epoch:
+                    pulses += self._pulses.after_tick(record.cluster, engine.context.clock.now_ms)
                 yield step
 
 
@@ -90,5 +94,5 @@ def encode_output(folded: dict[str, Folded]) -> Output:
         for (kind, key), row in each.rows.items():
             output.rows[RowKey(cluster, kind, key)] = None if row is None else encode_row(row)
         output.commands += pack_records(cluster, each.messages)
-        output.decisions += each.checkpoints + pack_records(cluster, each.decisions)
+        output.decisions += each.checkpoints + pack_records(cluster, each.decisions) + each.pulses
     return output

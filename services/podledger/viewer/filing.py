@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from podledger.viewer import changes
+
 if TYPE_CHECKING:
     from podledger.model.decisions import Decision
 
@@ -77,6 +79,8 @@ class Filing:
         self._insert(ADD_DECISIONS, rows)
         self._insert(ADD_ATTEMPTS, attempts)
         self._database.executemany(END_UNDER_OLD_OWNER, adoptions)
+        changed = {row[1] for row in rows} | {row[0] for row in attempts}
+        changes.note(self._database, [changes.EVERYTHING] if adoptions else changed)
 
     def _add_subject(self, key: tuple[str, ...], at_ms: int) -> int:
         subject: int = self._database.execute(ADD_SUBJECT, (*key, at_ms)).fetchall()[0][0]

@@ -19,6 +19,7 @@ from podledger.model.decisions import Decision
 from podledger.model.durations import to_ms
 from podledger.model.records import Undecodable, UnknownFormat, unpack
 from podledger.processor.checkpoints import is_checkpoint
+from podledger.processor.pulse import pulse_time_ms
 from podledger.settings import HistorySettings, Settings
 from podledger.viewer.file import FILE_NAME, Corrupt, set_aside
 from podledger.viewer.filing import digest_of
@@ -149,6 +150,7 @@ class _Follower:
         self._history.advance(
             [(entry.record.cluster, _decisions(entry)) for entry in entries],
             {partition: _position(entry) for partition, entry in last.items()},
+            {e.record.cluster: at_ms for e in entries if (at_ms := pulse_time_ms(e.record.value))},
         )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from podledger.sqlite_files import transaction
+from podledger.viewer import changes
 from podledger.viewer.afresh import close_the_untold, is_first_sync
 from podledger.viewer.file import FILE_NAME, explaining_errors, open_for_reading, open_for_writing
 from podledger.viewer.filing import Filing
@@ -50,7 +51,10 @@ class History:
                 self._filing.file([(cluster, some)])
 
     def advance(
-        self, batches: Sequence[tuple[str, Sequence[Decision]]], positions: Mapping[str, Position]
+        self,
+        batches: Sequence[tuple[str, Sequence[Decision]]],
+        positions: Mapping[str, Position],
+        pulses_ms: Mapping[str, int] | None = None,
     ) -> None:
         """Store each cluster's decisions and how far the bus has been read, all or nothing."""
         with self.transaction():
@@ -58,6 +62,10 @@ class History:
             for cluster, decisions in batches:
                 for sync in filter(is_first_sync, decisions):
                     close_the_untold(self.database, cluster, sync)
+                    changes.note(self.database, [changes.EVERYTHING])
+            self.database.executemany(
+                "INSERT OR REPLACE INTO pulses VALUES (?, ?)", (pulses_ms or {}).items()
+            )
             self.database.executemany(
                 "INSERT OR REPLACE INTO positions VALUES (?, ?, ?)",
                 [(partition, *position) for partition, position in positions.items()],
@@ -77,6 +85,7 @@ class History:
         try:
             with explaining_errors(self.path), transaction(self.database):
                 yield
+                changes.forget_the_oldest(self.database)
         except BaseException:
             self.forget_subjects()
             raise
