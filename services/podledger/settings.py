@@ -25,6 +25,7 @@ SERVICE_LINK = re.compile(r"_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_\w+)?)$
 LARGEST_FILE_BYTES = 1024 * 1024
 # A slip such as `password:hunter2` makes a value part of its key, so only this much is shown.
 KEY_START = re.compile(r"[\w.-]{0,80}")
+WEB_ADDRESS = re.compile(r"https?://[^/?#@\s]+([/?#].*)?")
 SHORTEST_RETENTION = timedelta(minutes=1)
 
 
@@ -54,9 +55,24 @@ class ListenSettings(Section):
     """Names that requests may have as their Host, besides `localhost` and IP addresses."""
 
 
+class DashboardSettings(Section):
+    trace_url: str | None = None
+    """Where a trace is shown, such as `http://localhost:16686/trace/{trace_id}`."""
+
+    @field_validator("trace_url")
+    @classmethod
+    def _lead_to_a_trace(cls, url: str | None) -> str | None:
+        if url and not (WEB_ADDRESS.fullmatch(url) and "{trace_id}" in url):
+            raise ValueError(
+                "must be an http or https address with {trace_id} in it, and no user or password"
+            )
+        return url or None
+
+
 class Settings(Policy):
     retention: Duration = timedelta(days=7)
     """How long the bus keeps events and decisions."""
+    dashboard: DashboardSettings = Field(default_factory=DashboardSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     listen: ListenSettings = Field(default_factory=ListenSettings)
