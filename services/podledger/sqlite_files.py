@@ -7,6 +7,46 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
+
+from podledger.errors import Failure
+
+
+class Format(NamedTuple):
+    """One kind of file."""
+
+    noun: str
+    application_id: int
+    version: int
+    remedy: str  # what to do with a file that is beyond use
+
+    def check(self, database: sqlite3.Connection, path: Path) -> None:
+        if database.execute("PRAGMA application_id").fetchone()[0] != self.application_id:
+            raise Failure(
+                f"{path} is not a podledger {self.noun}: move it away, or use another folder"
+            )
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        if version != self.version:
+            raise Failure(
+                f"the {self.noun} {path} has format {version} and this podledger reads only "
+                f"format {self.version}: run the release that wrote it, or {self.remedy}"
+            )
+
+    @contextmanager
+    def explaining_errors(
+        self, path: Path, explain: Callable[[Path, int, Exception], Failure]
+    ) -> Iterator[None]:
+        """`explain` is given SQLite's primary result code."""
+        try:
+            yield
+        except sqlite3.ProgrammingError:
+            raise
+        except sqlite3.Error as error:
+            raise explain(path, getattr(error, "sqlite_errorcode", 0) & 0xFF, error) from error
+        except UnicodeDecodeError as error:  # of SQLite's own message, which quotes the damage
+            raise explain(path, sqlite3.SQLITE_CORRUPT, error) from error
+        except OSError as error:
+            raise Failure(f"the {self.noun} {path} cannot be opened: {error.strerror}") from error
 
 
 def beside(path: Path, suffix: str) -> Path:

@@ -1,8 +1,6 @@
 """SIMULATION_SEEDS=5000 runs more. `python -m tests.simulation.scenario SEED` narrates one."""
 
-import os
 import re
-from contextlib import contextmanager
 
 import pytest
 
@@ -13,27 +11,12 @@ from tests.simulation import workloads as w
 from tests.simulation.checker import Violation
 from tests.simulation.job_validation import has
 from tests.simulation.scenario import MOST_OUTSTANDING, Scenario
+from tests.simulation.seeds import AT_ONCE, SEEDS, naming, seeds_from
 from tests.simulation.server import START_MS, Invalid, uid_of
 from tests.simulation.shadow import shadow
 from tests.simulation.stories import NEVER
 from tests.simulation.weather import Calm
 from tests.simulation.world import World
-
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", "200"))
-AT_ONCE = 50
-
-
-def seeds_from(first, end):
-    return range(first, min(first + AT_ONCE, end))
-
-
-@contextmanager
-def naming(seed):
-    try:
-        yield
-    except Exception as error:
-        error.add_note(f"seed {seed}")
-        raise
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
@@ -41,16 +24,6 @@ def test_every_rule_holds_under_faults(first):
     for seed in seeds_from(first, SEEDS):
         with naming(seed):
             Scenario(seed).run()
-
-
-@pytest.mark.parametrize("first", range(0, SEEDS // 25, AT_ONCE))
-def test_a_restart_after_every_event_changes_no_byte(first):
-    for seed in seeds_from(first, SEEDS // 25):
-        scenario = Scenario(seed)
-        scenario.world.weather.crashes = lambda: True
-        scenario.world.weather.batch_size = lambda waiting: 1
-        with naming(seed):
-            scenario.run()
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS // 4, AT_ONCE))

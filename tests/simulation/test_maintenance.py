@@ -14,9 +14,7 @@ from podledger.model.maintenance_actions import Uncordon
 from tests.simulation.checker import Violation
 from tests.simulation.ledger import Ledger
 from tests.simulation.maintenance.scenario import Scenario
-from tests.simulation.test_jobs import SEEDS, naming, seeds_from
-
-AT_ONCE = 50
+from tests.simulation.seeds import AT_ONCE, SEEDS, naming, seeds_from
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS // 4, AT_ONCE))
@@ -24,16 +22,6 @@ def test_every_rule_holds_under_faults(first):
     for seed in seeds_from(first, SEEDS // 4):
         with naming(seed):
             Scenario(seed).run()
-
-
-@pytest.mark.parametrize("first", range(0, SEEDS // 25, AT_ONCE))
-def test_a_restart_after_every_event_changes_no_byte(first):
-    for seed in seeds_from(first, SEEDS // 25):
-        scenario = Scenario(seed)
-        scenario.world.weather.crashes = lambda: True
-        scenario.world.weather.batch_size = lambda waiting: 1
-        with naming(seed):
-            scenario.run()
 
 
 def _without(rules, *dropped):

@@ -27,14 +27,22 @@ class Guard:
         self._voice, self._warns = decider.voice, warns
         self._table = decider.context.store.table(f"{decider.name}.aside", SetAside)
 
-    def run(self, view: ObjectView, step: Callable[..., None], *arguments: Any) -> None:
-        """Takes the step, unless one has failed for this object since the last sync."""
+    def run(self, view: ObjectView, step: Callable[..., None], *arguments: Any) -> bool:
+        """Takes the step, unless one has failed for this object since the last sync.
+
+        Returns whether the step was taken to its end.
+        """
         if view.uid in self._table.rows:
-            return
+            return False
         try:
             step(*arguments)
         except Exception as error:
             self._set_aside(view, describe_error(error))
+            return False
+        return True
+
+    def has_set_aside(self, uid: str) -> bool:
+        return uid in self._table.rows
 
     def reset(self) -> None:
         for uid in list(self._table.rows):

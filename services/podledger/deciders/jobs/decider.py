@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from podledger.deciders.frame.context import Context
-from podledger.deciders.frame.decider import Decider, describe_error
+from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
+from podledger.deciders.frame.guard import Guard
 from podledger.deciders.frame.label_index import Groups
 from podledger.deciders.jobs import steps
 from podledger.deciders.jobs.act.custody import Custody
@@ -27,6 +28,8 @@ class JobsDecider(Decider):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.tables = Tables(context.store)
+        self._guard = Guard(self, warns=lambda view: view.managed)
+        self.is_set_aside = self._guard.has_set_aside
         self.jobs: dict[str, Job] = {}  # those neither gone nor set aside
         self._owned = Groups()  # pod UIDs by the UID of their Job
         self._custody: Custody | None = None
@@ -36,7 +39,7 @@ class JobsDecider(Decider):
         slots = self._start_afresh()
         for uid, known in self.context.facts.jobs.rows.items():
             row = self.tables.jobs.get(uid)
-            if row and row.set_aside is None and not known.gone:
+            if row and not known.gone and not self.is_set_aside(uid):
                 job = self.jobs[uid] = Job(self.context, self.tables, self.voice, known.view, row)
                 job.recount(self._stored_pods(uid))
                 for slot in slots[uid]:
@@ -46,10 +49,7 @@ class JobsDecider(Decider):
         facts, tables = self.context.facts, self.tables
         for key in list(tables.errands.rows):
             tables.errands.drop(key)
-        for uid, row in tables.jobs.rows.items():
-            if row.set_aside is not None:
-                row.set_aside = None
-                tables.jobs.put(uid, row)
+        self._guard.reset()
         slots = self._start_afresh()
         for uid, known in sorted(facts.jobs.rows.items()):
             if not known.gone:
@@ -98,6 +98,7 @@ class JobsDecider(Decider):
         view = known.view
         if view.kind == "Job":
             self.tables.jobs.drop(view.uid)
+            self._guard.forget(view.uid)
         elif view.kind == "Pod":
             if pod := self._member(view):
                 self.jobs[pod.row.job_uid].dismiss(pod)
@@ -116,7 +117,7 @@ class JobsDecider(Decider):
             if job_uid := known.view.job_uid:
                 self._owned.add(job_uid, uid)
         if not context.terms.read_only:
-            self._custody = Custody(context, self.tables, self.voice, self._owned.__getitem__)
+            self._custody = Custody(context, self.tables, self.voice, self._owned, self._guard)
         slots = defaultdict(list)
         for slot in self.tables.slots.rows.values():
             slots[slot.job_uid].append(slot)
@@ -141,8 +142,8 @@ class JobsDecider(Decider):
 
     def _drop_rows_without_a_place(self, unclaimed: dict[str, list[Slot]]) -> None:
         for uid, row in list(self.tables.pods.rows.items()):
-            job, job_row = self.jobs.get(row.job_uid), self.tables.jobs.get(row.job_uid)
-            if not ((job and uid in job.roster.pods) or (job_row and job_row.set_aside)):
+            job = self.jobs.get(row.job_uid)
+            if not ((job and uid in job.roster.pods) or self.is_set_aside(row.job_uid)):
                 self.tables.pods.drop(uid)
         for slots in unclaimed.values():
             for slot in slots:
@@ -190,16 +191,13 @@ class JobsDecider(Decider):
         if job is None:
             return
         self._undecided.add(uid)
-        try:
-            step(job, *arguments)
-        except Exception as error:
-            self._set_aside(job, describe_error(error))
+        if not self._guard.run(job.view, step, job, *arguments):
+            self._put_away(job)
 
-    def _set_aside(self, job: Job, error: str) -> None:
+    def _put_away(self, job: Job) -> None:
         """Its pods and slots stay as they are until the next epoch, which tries it again."""
         uid = job.ref.uid
         del self.jobs[uid]
-        job.row.set_aside = error
         self.tables.jobs.put(uid, job.row)
         for pod_uid in self._owned[uid]:
             if row := self.tables.pods.get(pod_uid):
@@ -207,9 +205,5 @@ class JobsDecider(Decider):
         for slot in job.slots.values():
             self.tables.slots.put(slot.key, slot)
         self.voice.wake(uid, None)
-        message = f"podledger stopped deciding for this Job until its next sync, after {error}"
-        self.voice.decision(job.ref, "set-aside", "InternalError", message)
-        if job.acting:
-            self.voice.notice(job.ref, "SetAside", message, warning=True)
         if self._custody:
             self._custody.job_changed(self.context.facts.jobs.rows[uid])

@@ -81,7 +81,6 @@ def _reset_row(job: Job) -> None:
             last_serial=old.last_serial,
             create_refusal=old.create_refusal,
         )
-    job.row.set_aside = None
 
 
 def _carry_over(job: Job, known: Known[PodView]) -> Pod | None:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from podledger.deciders.frame.retry import Retry
 from podledger.deciders.frame.tables import Store
+from podledger.deciders.frame.wait import Wait
 from podledger.model.indexes import IndexSet
 from podledger.model.views import Ref
 
@@ -46,13 +47,6 @@ class Verdict:
     reason: str
     message: str
     at_ms: int
-
-
-@dataclass(slots=True)
-class Wait:
-    reason: str
-    until_ms: int | None
-    message: str
 
 
 @dataclass(slots=True)

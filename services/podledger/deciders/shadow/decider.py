@@ -54,7 +54,7 @@ class ShadowDecider(Decider):
             self._job_changed(known, before)
         elif view.kind == "Pod" and view.owner and (case := self._cases.get(view.owner.uid)):
             job = case.job
-            if job.row.set_aside:
+            if self._jobs.is_set_aside(case.uid):
                 return
             if case.row.stage == "open":
                 self._guard.run(job.view, pods.see_pod, case, known, before)
@@ -126,5 +126,5 @@ class ShadowDecider(Decider):
                 announce_comparison(self.voice, view.ref, row)
 
     def _step(self, case: Case, step: Callable[..., None], *arguments: Any) -> None:
-        if case.row.stage == "open" and not case.job.row.set_aside:
+        if case.row.stage == "open" and not self._jobs.is_set_aside(case.uid):
             self._guard.run(case.job.view, step, case, *arguments)

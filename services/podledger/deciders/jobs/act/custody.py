@@ -6,13 +6,13 @@ It rests on the facts alone, so that it still cleans up after a Job that was set
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 
 from sortedcontainers import SortedList
 
 from podledger.deciders.frame.context import Context, Voice
 from podledger.deciders.frame.facts import Known
-from podledger.deciders.frame.label_index import LabelIndex, SelectorIndex
+from podledger.deciders.frame.guard import Guard
+from podledger.deciders.frame.label_index import Groups, LabelIndex, SelectorIndex
 from podledger.deciders.frame.retry import failed_again, not_before_ms, retry_after
 from podledger.deciders.jobs.job import MOST_OUTSTANDING, is_closed
 from podledger.deciders.jobs.rows import Errand, Tables
@@ -26,9 +26,10 @@ REASONS = {"adopt": "SelectorMatches", "disown": "SelectorDiffers", "release": "
 
 class Custody:
     def __init__(
-        self, context: Context, tables: Tables, voice: Voice, owned: Callable[[str], Iterable[str]]
+        self, context: Context, tables: Tables, voice: Voice, owned: Groups, guard: Guard
     ) -> None:
         self._context, self._tables, self._voice, self._owned = context, tables, voice, owned
+        self._is_set_aside = guard.has_set_aside
         self._ownerless, self._adopters = LabelIndex(), SelectorIndex()
         self._queue: SortedList[tuple[int, str]] = SortedList()  # by when each may be tried
         self._in_flight = 0
@@ -51,7 +52,7 @@ class Custody:
         view = known.view
         self._index_job(known)
         loose = self._ownerless.matching(view.namespace, view.spec.selector) if view.managed else ()
-        for uid in sorted({*loose, *self._owned(view.uid)}):
+        for uid in sorted({*loose, *self._owned[view.uid]}):
             self.review(uid)
         self._replace(view.uid, None)
 
@@ -124,7 +125,7 @@ class Custody:
 
     def _release_pods_of(self, job: Ref) -> None:
         self._replace(job.uid, None)
-        for uid in sorted(self._owned(job.uid)):
+        for uid in sorted(self._owned[job.uid]):
             errand = self._errand_for(self._context.facts.pods.rows[uid])
             if errand and errand.need == "read":
                 self._replace(uid, Errand("release", job, owner_is_gone=True))
@@ -161,10 +162,6 @@ class Custody:
             self.adoptions[job_uid] += sign
             if not self.adoptions[job_uid]:
                 del self.adoptions[job_uid]
-
-    def _is_set_aside(self, job_uid: str) -> bool:
-        row = self._tables.jobs.get(job_uid)
-        return row is not None and row.set_aside is not None
 
     def _index_job(self, known: Known[JobView]) -> None:
         job = known.view

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from podledger.deciders.frame.wait import Wait, report_wait
 from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.failure_policy import describe_failure
-from podledger.deciders.jobs.rows import Wait
 from podledger.model.durations import format_duration
 from podledger.model.times import format_time
 
 
 def _suspended(job: Job) -> Wait | None:
-    return Wait("Suspended", None, "The Job is suspended") if job.spec.suspend else None
+    return Wait("Suspended", "The Job is suspended") if job.spec.suspend else None
 
 
 def _backing_off(job: Job) -> Wait | None:
@@ -20,7 +20,7 @@ def _backing_off(job: Job) -> Wait | None:
     if old := _same_wait(job, "Backoff", until_ms):
         return old
     why = _explain(job, backoff.cause, backoff.failures)
-    return Wait("Backoff", until_ms, f"Next attempt at {format_time(until_ms)}: {why}")
+    return Wait("Backoff", f"Next attempt at {format_time(until_ms)}: {why}", until_ms)
 
 
 def _index_backing_off(job: Job) -> Wait | None:
@@ -34,20 +34,20 @@ def _index_backing_off(job: Job) -> Wait | None:
     failures = failed.view.index_failures + failed.view.index_ignored_failures + 1
     why = _explain(job, describe_failure(failed.view), failures)
     message = f"Next attempt of index {index} at {format_time(until_ms)}: {why}"
-    return Wait("IndexBackoff", until_ms, message)
+    return Wait("IndexBackoff", message, until_ms)
 
 
 def _refused(job: Job) -> Wait | None:
     refusal = job.row.create_refusal
     if refusal is None or job.wanted <= job.roster.active:
         return None
-    return Wait("CreateRefused", None, f"Next attempt within a minute; the last got: {refusal}")
+    return Wait("CreateRefused", f"Next attempt within a minute; the last got: {refusal}")
 
 
 def _pods_terminating(job: Job) -> Wait | None:
     if job.roster.terminating and job.missing > 0 and job.room <= 0:
         message = "Next attempt when a terminating pod has ended (podReplacementPolicy is Failed)"
-        return Wait("PodsTerminating", None, message)
+        return Wait("PodsTerminating", message)
     return None
 
 
@@ -60,15 +60,13 @@ def explain_wait(job: Job) -> None:
     for reason in () if over else REASONS:
         if new := reason(job):
             break
-    if old and new and (old.reason, old.until_ms) == (new.reason, new.until_ms):
+    if old is new or (old and new and (old.reason, old.until_ms) == (new.reason, new.until_ms)):
         return
     job.row.wait = new
-    if new:
-        job.voice.decision(job.ref, "wait", new.reason, new.message, until_ms=new.until_ms)
-        if job.acting and new.until_ms is not None:
-            job.voice.notice(job.ref, "BackingOff", new.message)
-    elif old and not over:
-        job.voice.decision(job.ref, "proceed", old.reason, "The wait is over")
+    if not over:
+        report_wait(job.voice, job.ref, old, new)
+    if job.acting and new and new.until_ms is not None:
+        job.voice.notice(job.ref, "BackingOff", new.message)
 
 
 def _same_wait(job: Job, reason: str, until_ms: int) -> Wait | None:
