@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint kafka schemas
+.PHONY: help demo test lint chaos bench kafka schemas
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[.a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,6 +20,12 @@ lint: .venv ## Check style, formatting, types and the rules on imports
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: .venv ## Inject 200 faults into real servers, and judge the audit log (ARGS: --faults, --seed)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv ## Print every figure beside its peer; leave the machine quiet (ARGS name a subset)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 kafka: .venv/.has-testing ## Run a throwaway Kafka broker on 127.0.0.1:9092 until Ctrl-C
 	$(BIN)/python -m podledger.testing.broker $(ARGS)

@@ -78,6 +78,8 @@ def run(
         raise BadInput(f"--namespace: {namespace[:80]!r} is not the name of a namespace")
     if namespace is not None and settings.maintenance.enabled:
         raise BadInput("--namespace: maintenance must see the pods of every namespace on a node")
+    if namespace is not None and settings.placement.enabled:
+        raise BadInput("--namespace: placement must see the pods of every namespace on a node")
     if read_only and Role.CONNECTOR not in chosen:
         raise BadInput("--read-only belongs on the connector: no other role writes to a cluster")
     clusters = _clusters(kubeconfig, contexts or [], cluster) if Role.CONNECTOR in chosen else {}

@@ -54,14 +54,29 @@ REQUEST = Kind("NodeMaintenance", *_MAINTENANCE_API, "nodemaintenances", optiona
 CONFIG = Kind(
     "MaintenanceOperatorConfig", *_MAINTENANCE_API, "maintenanceoperatorconfigs", optional=True
 )
+BUDGET = Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", optional=True)
 MAINTENANCE = [
     REQUEST,
     CONFIG,
     Kind("DaemonSet", "apps", "v1", "daemonsets"),
-    Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", optional=True),
+    BUDGET,
     Kind("Lease", "coordination.k8s.io", "v1", "leases", optional=True, only=names.OPERATOR_LEASE),
 ]
-KINDS = {kind.name: kind for kind in (JOB, POD, NODE, *TRAINING, *MAINTENANCE)}
+POD_GROUPS = [
+    Kind(name, group, "v1alpha1", "podgroups", optional=True)
+    for name, group in (
+        ("GodelPodGroup", "scheduling.godel.kubewharf.io"),
+        ("PodGroup", "scheduling.x-k8s.io"),
+    )
+]
+FITTING = [
+    Kind("Namespace", "", "v1", "namespaces", namespaced=False),
+    Kind("PersistentVolume", "", "v1", "persistentvolumes", namespaced=False),
+    Kind("PersistentVolumeClaim", "", "v1", "persistentvolumeclaims"),
+    *POD_GROUPS,
+]
+PRIORITY = Kind("PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses", namespaced=False)
+KINDS = {kind.name: kind for kind in (JOB, POD, NODE, *TRAINING, *MAINTENANCE, *FITTING, PRIORITY)}
 
 
 def path_of(ref: Ref) -> str:
@@ -73,9 +88,14 @@ def watched_kinds(policy: Policy, namespace: str | None) -> list[Kind]:
     if namespace:
         # With one namespace's requests in view, the cordons of all others would seem stray.
         return [JOB, POD, NODE, *training]
-    if policy.maintenance.enabled:
-        return [JOB, POD, replace(NODE, optional=False), *training, *MAINTENANCE]
-    return [JOB, POD, NODE, *training, REQUEST]
+    kinds = [JOB, POD, NODE, *training, *(MAINTENANCE if policy.maintenance.enabled else [REQUEST])]
+    if policy.maintenance.enabled or policy.placement.enabled or policy.health.mode == "act":
+        kinds.append(replace(NODE, optional=False))
+    if policy.fits_pods:
+        kinds += FITTING
+    if policy.placement.enabled:
+        kinds += [PRIORITY, replace(BUDGET, optional=False)]
+    return list({kind.name: kind for kind in kinds}.values())
 
 
 def needs_for(policy: Policy, namespace: str | None) -> list[Need]:
@@ -88,6 +108,24 @@ def needs_for(policy: Policy, namespace: str | None) -> list[Need]:
         *POD.needs("get create patch delete", namespace),
         *EVENT.needs("create", namespace),
         *(_maintenance_needs(policy.maintenance) if policy.maintenance.enabled else ()),
+        *(_placement_needs() if policy.placement.enabled else ()),
+        *(_health_needs(policy) if policy.health.mode == "act" else ()),
+    ]
+
+
+def _placement_needs() -> list[Need]:
+    return [
+        *POD.needs("get delete", None),
+        *POD.needs("create", None, "binding"),
+        *POD.needs("create", None, "eviction"),
+        *POD.needs("patch", None, "status"),
+    ]
+
+
+def _health_needs(policy: Policy) -> list[Need]:
+    return [
+        *NODE.needs("get patch", None),
+        *REQUEST.needs("get create delete" if policy.maintenance.enabled else "", None),
     ]
 
 
@@ -105,4 +143,9 @@ def _maintenance_needs(policy: MaintenancePolicy) -> list[Need]:
 def optional_needs(policy: Policy, namespace: str | None, listed: list[Kind]) -> list[Need]:
     """What acting on the optional kinds takes. A connector starts without it."""
     suspendable = [kind for kind in listed if kind in TRAINING and policy.kubeflow.mode == "act"]
-    return [need for kind in suspendable for need in kind.needs("get patch", namespace)]
+    groups = [kind for kind in listed if kind in POD_GROUPS and policy.placement.enabled]
+    return [
+        *(need for kind in suspendable for need in kind.needs("get patch", namespace)),
+        *(need for kind in groups for need in kind.needs("get", None)),
+        *(need for kind in groups for need in kind.needs("patch", None, "status")),
+    ]

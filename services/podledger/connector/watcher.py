@@ -104,7 +104,7 @@ class Watcher:
             self._publisher.publish(Seen(view=view))
 
     def _view_of(self, kind: str, raw: Json) -> View:
-        view = view_of(kind, raw)
+        view = view_of(kind, raw, for_fitting=self._policy.fits_pods)
         if view.kind == "Job":
             return with_findings(view, raw, self.views.get(view.uid), self._policy)
         return view

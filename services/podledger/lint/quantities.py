@@ -8,12 +8,8 @@ from collections.abc import Iterator
 from typing import Self
 
 from podledger.lint.fields import Field, Hit, WrongType
+from podledger.model.quantities import QUANTITY, exact_value, power_of_ten
 
-_QUANTITY = re.compile(
-    r"(?P<number>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))"
-    r"(?:[eE](?P<exponent>[-+]?[0-9]{1,9})|(?P<binary>[KMGTPE])i|(?P<decimal>[numkMGTPE]))?"
-)
-_POWERS_OF_TEN = dict(zip("num kMGTPE", range(-9, 19, 3), strict=True))
 _MOST_DIGITS_KEPT = 18
 _MOST_DIGITS = 22  # the server caps a quantity at 2^63, which is whole
 
@@ -48,28 +44,21 @@ def fractional_bytes(resources: Field, name: str) -> Iterator[Hit]:
 def _parse(field: Field) -> re.Match[str]:
     if isinstance(field.value, bool) or not isinstance(field.value, str | int | float):
         raise field.wrong_type("a quantity such as 512Mi")
-    if quantity := _QUANTITY.fullmatch(str(field.value).strip()):
+    if quantity := QUANTITY.fullmatch(str(field.value).strip()):
         return quantity
     raise WrongType(field.path, "expected a quantity such as 512Mi or 2G")
-
-
-def _power_of_ten(quantity: re.Match[str]) -> int:
-    return int(quantity["exponent"] or _POWERS_OF_TEN[quantity["decimal"] or " "])
 
 
 def _keeps_its_spelling(quantity: re.Match[str]) -> bool:
     """The server repeats a quantity as written if its last digit is thousandths, as in 1.234."""
     whole, _, fraction = quantity["number"].lstrip("+-0").partition(".")
-    is_in_thousandths = _power_of_ten(quantity) - len(fraction) == -3 and not quantity["binary"]
+    is_in_thousandths = power_of_ten(quantity) - len(fraction) == -3 and not quantity["binary"]
     return is_in_thousandths and bool(whole) and len(whole + fraction) <= _MOST_DIGITS_KEPT
 
 
 def _thousandths(quantity: re.Match[str]) -> int:
     """Exact, and rounded up as the server's defaulting does."""
-    exact = decimal.Context(len(quantity[0]) + 30, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
-    value = decimal.Decimal(quantity["number"]).scaleb(_power_of_ten(quantity) + 3, exact)
-    if quantity["binary"]:
-        value = exact.multiply(value, 1024 ** " KMGTPE".index(quantity["binary"]))
+    value = exact_value(quantity, 3)
     if value.adjusted() >= _MOST_DIGITS:
         return 0
     return int(value.to_integral_value(decimal.ROUND_UP))

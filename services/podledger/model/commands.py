@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator
 
+from podledger.model.health_actions import HealthAction
 from podledger.model.maintenance_actions import MaintenanceAction
+from podledger.model.placement_actions import PlacementAction
 from podledger.model.views import JobStatus, Ref
 
 COMMAND_LIFE_MS = 30_000  # from the event that causes a command to its deadline
@@ -22,6 +24,7 @@ class CreatePod:
     index: int | None = None
     index_failures: int | None = None  # set under backoffLimitPerIndex
     index_ignored_failures: int = 0
+    avoid_nodes: tuple[str, ...] = ()
 
 
 @dataclass(slots=True, kw_only=True)
@@ -54,7 +57,14 @@ class SuspendTrainingJob:
 
 
 Action = Annotated[
-    CreatePod | ChangePod | WriteJobStatus | ReadJob | SuspendTrainingJob | MaintenanceAction,
+    CreatePod
+    | ChangePod
+    | WriteJobStatus
+    | ReadJob
+    | SuspendTrainingJob
+    | MaintenanceAction
+    | HealthAction
+    | PlacementAction,
     Discriminator("type"),
 ]
 

@@ -124,6 +124,8 @@ class MaintenancePolicy(Section):
     """A drain that takes longer is undone and gives back its slot, then waits as long again."""
     protected: tuple[SelectorText, ...] = Field((), max_length=MOST_ENTRIES)
     """Pod selectors. A node that runs such a pod waits, without a slot, until the pod ends."""
+    check_fit: bool = False
+    """A node waits, without a slot, until the pods that its drain would evict fit elsewhere."""
     spare_work: bool = False
     """Rank idle nodes first, then those of a workload just interrupted, then by least work lost."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from podledger.model.objects import ObjectView
+from podledger.model.selectors import Selector
 
 
 @dataclass(slots=True)
@@ -85,6 +86,8 @@ class DaemonSetView(ObjectView):
 class BudgetView(ObjectView):
     kind: Literal["PodDisruptionBudget"] = "PodDisruptionBudget"
     allowed: int = 0
+    selector: Selector | None = None  # None matches no pod
+    disrupted: tuple[str, ...] = ()  # the names of pods that `allowed` has already paid for
 
 
 @dataclass(slots=True, kw_only=True)

@@ -21,9 +21,12 @@ JOBSET_JOB_INDEX = "jobset.sigs.k8s.io/job-index"
 BACKOFF_BASE = "podledger.io/backoff-base"
 BACKOFF_CAP = "podledger.io/backoff-cap"
 FORGIVE_DISRUPTIONS = "podledger.io/forgive-disruptions"
+AVOID_FAILED_NODES = "podledger.io/avoid-failed-nodes"
+MAX_REFUNDS = "podledger.io/max-refunds"
 
 # Annotations that podledger writes: on a Job that waits, and on every pod it creates or adopts.
 NEXT_ATTEMPT = "podledger.io/next-attempt"
+REFUNDS = "podledger.io/refunds"  # on a Job: the failed pods whose retries were given back
 SERIAL = "podledger.io/serial"
 SUSPENDED = "podledger.io/suspended"  # on a training job that the restart guard suspended: why
 

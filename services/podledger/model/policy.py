@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
-from typing import Annotated, Literal
+from pydantic import Field
 
-from pydantic import BeforeValidator, Field
-
-from podledger.model.durations import Duration
+from podledger.model.health_policy import HealthPolicy
+from podledger.model.jobs_policy import BackoffPolicy as BackoffPolicy
+from podledger.model.jobs_policy import JobsPolicy as JobsPolicy
 from podledger.model.maintenance_policy import MaintenancePolicy
+from podledger.model.mode import Mode
+from podledger.model.placement_policy import PlacementPolicy
 from podledger.model.section import Section as Section
-
-# YAML reads a bare `off` as false.
-Mode = Annotated[
-    Literal["off", "report", "act"], BeforeValidator(lambda mode: "off" if mode is False else mode)
-]
-
-
-class BackoffPolicy(Section):
-    base: Duration = timedelta(seconds=10)
-    """The delay after a first failure. It doubles with each further one."""
-    cap: Duration = timedelta(minutes=10)
-    """The longest delay."""
-
-
-class JobsPolicy(Section):
-    backoff: BackoffPolicy = Field(default_factory=BackoffPolicy)
-    forgive_disruptions: bool = False
-    """A pod lost to eviction, preemption or node loss uses no retry and causes no delay."""
 
 
 class KubeflowPolicy(Section):
@@ -37,5 +20,12 @@ class KubeflowPolicy(Section):
 
 class Policy(Section):
     jobs: JobsPolicy = Field(default_factory=JobsPolicy)
+    health: HealthPolicy = Field(default_factory=HealthPolicy)
     kubeflow: KubeflowPolicy = Field(default_factory=KubeflowPolicy)
+    placement: PlacementPolicy = Field(default_factory=PlacementPolicy)
     maintenance: MaintenancePolicy = Field(default_factory=MaintenancePolicy)
+
+    @property
+    def fits_pods(self) -> bool:
+        """Whether anything asks where a pod would fit. Only then do views say what that takes."""
+        return self.placement.enabled or (self.maintenance.enabled and self.maintenance.check_fit)

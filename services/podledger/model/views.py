@@ -10,6 +10,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Discriminator
 
+from podledger.model.demands import Amounts, SharedDemands
 from podledger.model.maintenance_views import (
     BudgetView,
     ConfigView,
@@ -21,6 +22,7 @@ from podledger.model.names import MANAGED_BY
 from podledger.model.objects import ObjectView as ObjectView
 from podledger.model.objects import Owner as Owner
 from podledger.model.objects import Ref as Ref
+from podledger.model.placement_views import PlacementView
 from podledger.model.selectors import Selector
 
 
@@ -42,6 +44,7 @@ class Container:
     reason: str | None = None
     finished_at_ms: int | None = None
     last: Termination | None = None  # how its previous run ended
+    has_memory_limit: bool = False  # set only if it, or its previous run, was OOM-killed
 
 
 @dataclass(slots=True)
@@ -73,6 +76,11 @@ class PodView(ObjectView):
     mirror: bool = False  # of a static pod
     has_empty_dir: bool = False
     requests: tuple[str, ...] = ()  # the names of the resources that its regular containers request
+    gang: str | None = None  # the name of its pod group, in any scheduler's spelling
+    # These three are set only under Policy.fits_pods, and until it has finished.
+    demands: SharedDemands | None = None
+    unschedulable: str | None = None  # the message of its PodScheduled condition
+    nominated_node: str | None = None
 
     @property
     def finished(self) -> bool:
@@ -148,6 +156,7 @@ class JobStatus:
     failed_indexes: str | None = None
     conditions: tuple[Condition, ...] = ()
     next_attempt: str | None = None  # an annotation, but written with the status
+    refunds: str | None = None  # an annotation too
 
     def condition(self, kind: str, status: str = "True") -> Condition | None:
         for condition in self.conditions:
@@ -206,6 +215,11 @@ class NodeView(ObjectView):
     conditions: dict[str, NodeCondition] = field(default_factory=dict)  # by type
     provider_id: str | None = None
     cordoned_for: str | None = None  # the UID of the request that podledger cordoned it for
+    system_uuid: str | None = None
+    annotations: dict[str, str] = field(default_factory=dict)  # those under podledger.io/
+    # These two are set only under Policy.fits_pods.
+    allocatable: Amounts = field(default_factory=dict)
+    avoids: tuple[str, ...] = ()  # the UIDs of controllers whose pods it would rather not run
 
     @property
     def ready(self) -> bool:
@@ -238,6 +252,7 @@ View = Annotated[
     | ConfigView
     | DaemonSetView
     | BudgetView
-    | LeaseView,
+    | LeaseView
+    | PlacementView,
     Discriminator("kind"),
 ]

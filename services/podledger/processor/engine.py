@@ -15,9 +15,11 @@ from podledger.deciders.findings.decider import FindingsDecider
 from podledger.deciders.frame.context import Clock, Context, Terms
 from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.tables import Changes
+from podledger.deciders.health.decider import HealthDecider
 from podledger.deciders.jobs.decider import JobsDecider
 from podledger.deciders.kubeflow.decider import KubeflowDecider
 from podledger.deciders.maintenance.decider import MaintenanceDecider
+from podledger.deciders.placement.decider import PlacementDecider
 from podledger.deciders.shadow.decider import ShadowDecider
 from podledger.model.commands import LONGEST_SEND_MS, Command, Message, Wake
 from podledger.model.decisions import Decision
@@ -29,10 +31,12 @@ from podledger.processor.recorder import Change, Recorder
 # A decider may read the rows of those before it.
 DECIDERS: tuple[type[Decider], ...] = (
     AttemptsDecider,
+    HealthDecider,
     JobsDecider,
     ShadowDecider,
     FindingsDecider,
     KubeflowDecider,
+    PlacementDecider,
     MaintenanceDecider,
 )
 RESULT_PATIENCE_MS = LONGEST_SEND_MS + 5000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from podledger.connector.actions import jobs, kubeflow, nodes, pods, requests
+from podledger.connector.actions import health, jobs, kubeflow, nodes, placement, pods, requests
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kube.client import Unreachable
 from podledger.model.convert import MalformedObject
@@ -27,6 +27,11 @@ ACTIONS: dict[str, Callable[[Sender, Any], Awaitable[Result]]] = {
     "set_pending_taint": nodes.set_pending_taint,
     "list_pods": nodes.list_pods,
     "evict_pod": nodes.evict,
+    "bind_pod": placement.bind,
+    "mark_unschedulable": placement.mark_unschedulable,
+    "preempt_pod": placement.preempt,
+    "write_group_status": placement.write_group_status,
+    **health.HEALTH_ACTIONS,
 }
 
 

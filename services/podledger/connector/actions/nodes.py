@@ -71,7 +71,11 @@ async def evict(sender: Sender, evict: EvictPod) -> Result:
         if evict.cordoned and not (node and node.kind == "Node" and node.unschedulable):
             raise NotSent("the node is not cordoned")
 
-    sender.guard, pod = guard, evict.pod
+    sender.guard = guard
+    return await send_eviction(sender, evict.pod)
+
+
+async def send_eviction(sender: Sender, pod: Ref) -> Result:
     eviction = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 from podledger.deciders.frame.tables import Store, Table
+from podledger.model.demands import GroupKind
 from podledger.model.maintenance_views import (
     BudgetView,
     ConfigView,
     DaemonSetView,
     LeaseView,
     RequestView,
+)
+from podledger.model.placement_views import (
+    ClaimView,
+    NamespaceView,
+    PodGroupView,
+    PriorityClassView,
+    VolumeView,
 )
 from podledger.model.views import (
     TRAINING_KINDS,
@@ -54,6 +62,13 @@ class Facts:
         self.daemon_sets = table("DaemonSet", Known[DaemonSetView])
         self.budgets = table("PodDisruptionBudget", Known[BudgetView])
         self.leases = table("Lease", Known[LeaseView])
+        self.priority_classes = table("PriorityClass", Known[PriorityClassView])
+        self.claims = table("PersistentVolumeClaim", Known[ClaimView])
+        self.volumes = table("PersistentVolume", Known[VolumeView])
+        self.namespaces = table("Namespace", Known[NamespaceView])
+        self.pod_groups: dict[str, Table[Known[PodGroupView]]] = {
+            kind: table(kind, Known[PodGroupView]) for kind in get_args(GroupKind)
+        }
         self.training_jobs: dict[str, Table[Known[TrainingJobView]]] = {
             kind: table(kind, Known[TrainingJobView]) for kind in TRAINING_KINDS
         }

@@ -2,15 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from functools import lru_cache
-
 from podledger.model.convert.metadata import Json, whole_number
-
-# VENDOR/gpu, and the devices that are named otherwise. A slice or a share counts as one.
-_GPU = re.compile(
-    r".+/gpu(\.shared)?|nvidia\.com/mig-.+|gpu\.intel\.com/(i915|xe)|habana\.ai/gaudi"
-)
+from podledger.model.quantities import is_gpu
 
 
 def gpus_of(spec: Json) -> int | None:
@@ -42,11 +35,6 @@ def _asked(resources: Json) -> int:
     amounts = resources.get("limits") or resources.get("requests") or {}
     gpus = 0
     for name in amounts:
-        if _is_gpu(name):
+        if is_gpu(name):
             gpus += whole_number(str(amounts[name])) or 0
     return gpus
-
-
-@lru_cache(maxsize=256)
-def _is_gpu(resource: str) -> bool:
-    return _GPU.fullmatch(resource) is not None

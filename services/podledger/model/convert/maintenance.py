@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-from pydantic import TypeAdapter
-
 from podledger.model import names
-from podledger.model.convert.metadata import LONGEST_TEXT, Json, common_fields
+from podledger.model.convert.metadata import LONGEST_TEXT, Json, converter
+from podledger.model.convert.terms import label_selector
 from podledger.model.durations import LONGEST_MS
 from podledger.model.maintenance_views import (
     BudgetView,
@@ -107,7 +103,13 @@ def _config(config: Json) -> Json:
 
 
 def _budget(budget: Json) -> Json:
-    return {"allowed": (budget.get("status") or {}).get("disruptionsAllowed") or 0}
+    status = budget.get("status") or {}
+    is_current = (status.get("observedGeneration") or 0) >= budget["metadata"].get("generation", 0)
+    return {
+        "allowed": (status.get("disruptionsAllowed") or 0) if is_current else 0,
+        "selector": label_selector((budget.get("spec") or {}).get("selector")),
+        "disrupted": sorted(status.get("disruptedPods") or ()),
+    }
 
 
 def _lease(lease: Json) -> Json:
@@ -122,15 +124,10 @@ def _seconds_as_ms(seconds: int | None, default_s: int) -> int:
     return min((default_s if seconds is None else seconds) * 1000, 100 * LONGEST_MS)
 
 
-def _converter(view_type: type, own_fields: Callable[[Json], Json]) -> Callable[[Json], Any]:
-    validate = TypeAdapter[Any](view_type).validate_python
-    return lambda raw: validate(common_fields(raw["metadata"]) | own_fields(raw))
-
-
 MAINTENANCE_CONVERTERS = {
-    "NodeMaintenance": _converter(RequestView, _request),
-    "MaintenanceOperatorConfig": _converter(ConfigView, _config),
-    "DaemonSet": _converter(DaemonSetView, lambda _: {}),
-    "PodDisruptionBudget": _converter(BudgetView, _budget),
-    "Lease": _converter(LeaseView, _lease),
+    "NodeMaintenance": converter(RequestView, _request),
+    "MaintenanceOperatorConfig": converter(ConfigView, _config),
+    "DaemonSet": converter(DaemonSetView, lambda _: {}),
+    "PodDisruptionBudget": converter(BudgetView, _budget),
+    "Lease": converter(LeaseView, _lease),
 }

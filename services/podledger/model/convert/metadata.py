@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from podledger.model.times import parse_time_ms
 
@@ -24,6 +27,11 @@ def common_fields(metadata: Json) -> Json:
         "deleted_at_ms": deleted_at_ms,
         "owner": _controlling_owner(metadata),
     }
+
+
+def converter(view_type: type, own_fields: Callable[[Json], Json]) -> Callable[[Json], Any]:
+    validate = TypeAdapter[Any](view_type).validate_python
+    return lambda raw: validate(common_fields(raw["metadata"]) | own_fields(raw))
 
 
 def _controlling_owner(metadata: Json) -> Json | None:

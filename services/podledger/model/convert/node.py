@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import TypeAdapter
 
-from podledger.model.convert.metadata import Json, common_fields
+from podledger.model.convert.metadata import LONGEST_TEXT, Json, common_fields
 from podledger.model.names import CORDONED_FOR
 from podledger.model.times import parse_time_ms
 from podledger.model.views import NodeView
@@ -19,7 +19,14 @@ def node_view(node: Json) -> NodeView:
     fields["labels"] = metadata.get("labels") or {}
     fields["unschedulable"] = spec.get("unschedulable") or False
     fields["provider_id"] = spec.get("providerID")
-    fields["cordoned_for"] = (metadata.get("annotations") or {}).get(CORDONED_FOR)
+    fields["system_uuid"] = (status.get("nodeInfo") or {}).get("systemUUID") or None
+    annotations = metadata.get("annotations") or {}
+    fields["cordoned_for"] = annotations.get(CORDONED_FOR)
+    fields["annotations"] = {
+        key: text[:LONGEST_TEXT]
+        for key, text in annotations.items()
+        if key.startswith("podledger.io/") and key != CORDONED_FOR
+    }
     fields["taints"] = [
         {
             "key": taint["key"],

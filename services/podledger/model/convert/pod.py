@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from pydantic import TypeAdapter
 
-from podledger.model import names
+from podledger.model import godel, names
 from podledger.model.convert.gpus import gpus_of
 from podledger.model.convert.metadata import LONGEST_TEXT, Json, common_fields, whole_number
 from podledger.model.times import parse_time_ms
 from podledger.model.views import PodView
 
 LARGEST_SERIAL = 2**53
+OOM = "OOMKilled"
+_GANG_KEYS = frozenset((godel.GROUP, godel.PLUGINS_GROUP, *godel.VOLCANO_GROUPS, godel.KUEUE_GROUP))
 _validate = TypeAdapter(PodView).validator.validate_python
 
 
@@ -30,8 +32,21 @@ def pod_view(pod: Json) -> PodView:
     _read_conditions(status, fields)
     if annotations := metadata.get("annotations"):
         _read_annotations(annotations, fields)
+    fields["gang"] = _gang(fields["labels"], annotations or {}, spec)
     view: PodView = _validate(fields)
     return view
+
+
+def _gang(labels: Json, annotations: Json, spec: Json) -> str | None:
+    if _GANG_KEYS.isdisjoint(labels) and _GANG_KEYS.isdisjoint(annotations):
+        return spec["schedulingGroup"].get("podGroupName") if spec.get("schedulingGroup") else None
+    named = (
+        annotations.get(godel.GROUP),
+        labels.get(godel.PLUGINS_GROUP),
+        *map(annotations.get, godel.VOLCANO_GROUPS),
+        labels.get(godel.KUEUE_GROUP) or annotations.get(godel.KUEUE_GROUP),
+    )
+    return next((name[:LONGEST_TEXT] for name in named if name), None)
 
 
 def _read_drain_traits(spec: Json, fields: Json) -> None:
@@ -72,7 +87,7 @@ def _read_conditions(status: Json, fields: Json) -> None:
 
 
 def _containers(spec: Json, status: Json) -> list[Json]:
-    containers = [_container(each, "main") for each in status.get("containerStatuses") or ()]
+    containers = [_container(each, "main", spec) for each in status.get("containerStatuses") or ()]
     if init_statuses := status.get("initContainerStatuses"):
         sidecars = {
             each["name"]
@@ -80,13 +95,13 @@ def _containers(spec: Json, status: Json) -> list[Json]:
             if each.get("restartPolicy") == "Always"
         }
         containers += [
-            _container(each, "sidecar" if each["name"] in sidecars else "init")
+            _container(each, "sidecar" if each["name"] in sidecars else "init", spec)
             for each in init_statuses
         ]
     return containers
 
 
-def _container(status: Json, role: str) -> Json:
+def _container(status: Json, role: str, spec: Json) -> Json:
     fields = {"name": status["name"], "role": role, "restarts": status.get("restartCount") or 0}
     terminated = (status.get("state") or {}).get("terminated")
     if terminated is not None:
@@ -99,4 +114,12 @@ def _container(status: Json, role: str) -> Json:
             "reason": last.get("reason"),
             "finished_at_ms": parse_time_ms(last.get("finishedAt")),
         }
+    if fields.get("reason") == OOM or ("last" in fields and fields["last"]["reason"] == OOM):
+        fields["has_memory_limit"] = _has_memory_limit(spec, status["name"])
     return fields
+
+
+def _has_memory_limit(spec: Json, name: str) -> bool:
+    containers = (*(spec.get("containers") or ()), *(spec.get("initContainers") or ()))
+    holders = (spec, *(each for each in containers if each.get("name") == name))
+    return any("memory" in ((each.get("resources") or {}).get("limits") or ()) for each in holders)

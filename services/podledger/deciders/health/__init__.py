@@ -1,0 +1,1 @@
+"""Tells a bad node from a bad workload."""

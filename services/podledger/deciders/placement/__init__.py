@@ -1,0 +1,1 @@
+"""Places pods and gangs on nodes."""
