@@ -6,13 +6,7 @@ from dataclasses import dataclass, field
 
 from podledger.deciders.frame.retry import Retry
 from podledger.deciders.frame.tables import Store
-
-
-@dataclass(slots=True)
-class Wait:
-    reason: str
-    message: str
-    until_ms: int | None = None
+from podledger.deciders.frame.wait import Wait
 
 
 @dataclass(slots=True)

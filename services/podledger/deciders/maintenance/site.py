@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from podledger.deciders.frame.context import Context, Voice
 from podledger.deciders.frame.label_index import Groups
+from podledger.deciders.frame.wait import Wait, report_wait
 from podledger.deciders.maintenance.census import Census
 from podledger.deciders.maintenance.occupancy import Occupancy
 from podledger.deciders.maintenance.request import Request
-from podledger.deciders.maintenance.rows import QueueRow, Tables, Wait
+from podledger.deciders.maintenance.rows import QueueRow, Tables
 from podledger.model import names
 from podledger.model.views import NodeView, Ref
 
@@ -92,11 +93,7 @@ class Site:
             return
         request.row.wait = wait
         self.save(request)
-        if wait:
-            ref = request.ref
-            self.voice.decision(ref, "wait", wait.reason, wait.message, until_ms=wait.until_ms)
-        elif old:
-            self.voice.decision(request.ref, "proceed", old.reason, "The wait is over")
+        report_wait(self.voice, request.ref, old, wait)
 
     def warn(self, request: Request, reason: str, message: str) -> None:
         """A Warning Event, unless it would repeat the last."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from sortedcontainers import SortedSet
 
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.queue.gates import (
     next_start_ms,
     shared_gates,
@@ -16,7 +17,7 @@ from podledger.deciders.maintenance.queue.holds import hold_on
 from podledger.deciders.maintenance.queue.lanes import Lane, LaneKey
 from podledger.deciders.maintenance.queue.ranking import Ranking
 from podledger.deciders.maintenance.request import Request
-from podledger.deciders.maintenance.rows import Admission, Wait
+from podledger.deciders.maintenance.rows import Admission
 from podledger.deciders.maintenance.site import Site
 from podledger.model.commands import COMMAND_LIFE_MS, LONGEST_SEND_MS
 from podledger.model.times import format_time

@@ -6,11 +6,11 @@ go: it names limits, never counts.
 
 from __future__ import annotations
 
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.census import CLUSTER, Tally
 from podledger.deciders.maintenance.configuration import rival_message
 from podledger.deciders.maintenance.queue.lanes import LaneKey
 from podledger.deciders.maintenance.queue.windows import Opening, opening_at
-from podledger.deciders.maintenance.rows import Wait
 from podledger.deciders.maintenance.site import Site
 from podledger.model import names
 from podledger.model.durations import format_duration, to_ms

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from podledger.deciders.frame.retry import not_before_ms
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.occupancy import describe_pod
 from podledger.deciders.maintenance.request import Request
-from podledger.deciders.maintenance.rows import Wait
 from podledger.deciders.maintenance.site import Site
 from podledger.model.times import format_time
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from sortedcontainers import SortedList
 
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.census import PoolKey
-from podledger.deciders.maintenance.rows import Wait
 
 
 class LaneKey(NamedTuple):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.occupancy import describe_pod
 from podledger.deciders.maintenance.request import Request
-from podledger.deciders.maintenance.rows import DrainAttempt, Wait
+from podledger.deciders.maintenance.rows import DrainAttempt
 from podledger.deciders.maintenance.site import Site
 from podledger.deciders.maintenance.work.progress import Progress, full_name, name_some
 from podledger.model.maintenance_views import DrainSpec, DrainStatus

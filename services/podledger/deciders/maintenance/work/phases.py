@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.occupancy import describe_pod
 from podledger.deciders.maintenance.queue import holds
 from podledger.deciders.maintenance.request import HANDED_OVER, PREPARING, Request
-from podledger.deciders.maintenance.rows import Wait
 from podledger.deciders.maintenance.site import Site
 from podledger.deciders.maintenance.work.drain import assess_drain, is_daemon
 from podledger.deciders.maintenance.work.progress import Progress, full_name, name_some

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from podledger.deciders.maintenance.rows import Wait
+from podledger.deciders.frame.wait import Wait
 from podledger.model.maintenance_views import DrainStatus
 from podledger.model.views import PodView
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from podledger.deciders.frame.retry import failed_again, not_before_ms, retry_after
+from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.history import strike
 from podledger.deciders.maintenance.request import HANDED_OVER, Request
-from podledger.deciders.maintenance.rows import Wait
 from podledger.deciders.maintenance.site import Site
 from podledger.deciders.maintenance.work import evictions, writes
 from podledger.deciders.maintenance.work.phases import assess, collect_at_ms
