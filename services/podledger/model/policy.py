@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pydantic import Field
 
+from podledger.model.connector_policy import ConnectorPolicy
 from podledger.model.health_policy import HealthPolicy
 from podledger.model.jobs_policy import BackoffPolicy as BackoffPolicy
 from podledger.model.jobs_policy import JobsPolicy as JobsPolicy
@@ -24,6 +25,7 @@ class Policy(Section):
     kubeflow: KubeflowPolicy = Field(default_factory=KubeflowPolicy)
     placement: PlacementPolicy = Field(default_factory=PlacementPolicy)
     maintenance: MaintenancePolicy = Field(default_factory=MaintenancePolicy)
+    connector: ConnectorPolicy = Field(default_factory=ConnectorPolicy)
 
     @property
     def fits_pods(self) -> bool:
