@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from podledger import sqlite_files
@@ -16,6 +15,7 @@ FORMAT_VERSION = 1
 MAX_IDLE_WAL_BYTES = 8 * 1024 * 1024
 CACHE_KIB = 32 * 1024
 REBUILD = "move it away, and `podledger run` rebuilds it from the decisions that the bus still has"
+FORMAT = sqlite_files.Format("history", APPLICATION_ID, FORMAT_VERSION, REBUILD)
 
 SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -104,7 +104,7 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
             f"there is no history at {path}: give --state the folder of `podledger run` or "
             "`podledger replay`, or ask a viewer with --server"
         )
-    database = sqlite_files.open_read_only(path, _check_format)
+    database = sqlite_files.open_read_only(path, FORMAT.check)
     database.execute("PRAGMA temp_store = MEMORY")
     return database
 
@@ -115,29 +115,14 @@ def set_aside(path: Path) -> Path:
         return path.replace(sqlite_files.beside(path, ".corrupt"))
 
 
-def _check_format(database: sqlite3.Connection, path: Path) -> None:
-    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise Failure(f"{path} is not a podledger history: move it away, or use another folder")
-    version = database.execute("PRAGMA user_version").fetchone()[0]
-    if version != FORMAT_VERSION:
-        raise Failure(
-            f"the history {path} has format {version} and this podledger reads only format "
-            f"{FORMAT_VERSION}: use the release that wrote it, or {REBUILD}"
-        )
+def explaining_errors(path: Path) -> AbstractContextManager[None]:
+    return FORMAT.explaining_errors(path, _failure)
 
 
-@contextmanager
-def explaining_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.ProgrammingError:
-        raise
-    except sqlite3.Error as error:
-        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
-            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                raise Corrupt(f"the history {path} is corrupt ({error}): {REBUILD}") from error
-            case sqlite3.SQLITE_INTERRUPT:
-                raise Failure("the question took too long: ask a narrower one") from error
-        raise Failure(f"the history {path} cannot be used: {error}") from error
-    except OSError as error:
-        raise Failure(f"the history {path} cannot be opened: {error.strerror}") from error
+def _failure(path: Path, code: int, error: Exception) -> Failure:
+    match code:
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return Corrupt(f"the history {path} is corrupt ({error}): {REBUILD}")
+        case sqlite3.SQLITE_INTERRUPT:
+            return Failure("the question took too long: ask a narrower one")
+    return Failure(f"the history {path} cannot be used: {error}")
