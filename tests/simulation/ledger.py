@@ -29,9 +29,9 @@ class Ledger:
     def fold(self, records, *, after_loss=False):
         """Returns the messages and the decisions."""
         batch = Batch(records, after_loss)
-        output = encode_output(self.fleet.fold(batch))
+        output = _output_of(self.fleet, batch)
         if self._twin:
-            expected = encode_output(self._twin.fold(batch))
+            expected = _output_of(self._twin, batch)
             assert output == expected, f"a restart changed the output:\n{output}\n{expected}"
         for key, data in output.rows.items():
             if data is None:
@@ -46,6 +46,13 @@ class Ledger:
         fleet.load(sorted(self.rows.items(), reverse=True))
         fleet.restored()
         return fleet
+
+
+def _output_of(fleet, batch):
+    folded = fleet.fold(batch)
+    for each in folded.values():
+        each.pulses.clear()  # signs of life, of which a restart may well send one more
+    return encode_output(folded)
 
 
 def _read(item_type, records):
