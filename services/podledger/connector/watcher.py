@@ -30,7 +30,7 @@ class Watcher:
         self.views: dict[str, View] = {}  # the newest that the engine has been told, or its equal
         self.templates: dict[str, bytes] = {}  # of unfinished managed Jobs
         self._client, self._publisher, self._namespace = client, publisher, namespace
-        self._policy = policy
+        self.policy = policy
         self._departed: OrderedDict[str, None] = OrderedDict()  # a late answer revives none
         self._watches: dict[Kind, Watch] = {}  # of required kinds: no other may stop the ticks
 
@@ -104,9 +104,9 @@ class Watcher:
             self._publisher.publish(Seen(view=view))
 
     def _view_of(self, kind: str, raw: Json) -> View:
-        view = view_of(kind, raw, for_fitting=self._policy.fits_pods)
+        view = view_of(kind, raw, for_fitting=self.policy.fits_pods)
         if view.kind == "Job":
-            return with_findings(view, raw, self.views.get(view.uid), self._policy)
+            return with_findings(view, raw, self.views.get(view.uid), self.policy)
         return view
 
     def _remember(self, view: View, raw: Json) -> None:
