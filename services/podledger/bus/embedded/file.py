@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from podledger import sqlite_files
@@ -15,6 +14,7 @@ APPLICATION_ID = int.from_bytes(b"PodL")
 FORMAT_VERSION = 1
 MAX_IDLE_WAL_BYTES = 16 * 1024 * 1024
 START_AFRESH = "move it away and restart: podledger rebuilds what it needs from the cluster"
+FORMAT = sqlite_files.Format("ledger", APPLICATION_ID, FORMAT_VERSION, START_AFRESH)
 
 SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -69,36 +69,19 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
 def open_for_reading(path: Path) -> sqlite3.Connection:
     if not path.exists():
         raise Failure(f"there is no ledger at {path}: is that the folder given to --state?")
-    return sqlite_files.open_read_only(path, _check_format)
+    return sqlite_files.open_read_only(path, FORMAT.check)
 
 
-def _check_format(database: sqlite3.Connection, path: Path) -> None:
-    if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise Failure(f"{path} is not a podledger ledger: move it away, or use another folder")
-    version = database.execute("PRAGMA user_version").fetchone()[0]
-    if version != FORMAT_VERSION:
-        raise Failure(
-            f"the ledger {path} has format {version} and this podledger reads only format "
-            f"{FORMAT_VERSION}: run the release that wrote it, or {START_AFRESH}"
-        )
+def explaining_errors(path: Path) -> AbstractContextManager[None]:
+    return FORMAT.explaining_errors(path, _failure)
 
 
-@contextmanager
-def explaining_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.ProgrammingError:
-        raise
-    except sqlite3.Error as error:
-        raise Failure(f"the ledger {path} {_trouble(error)}") from error
-    except UnicodeDecodeError as error:  # of SQLite's own message, which quotes the damage
-        raise Failure(f"the ledger {path} is corrupt: {START_AFRESH}") from error
-    except OSError as error:
-        raise Failure(f"the ledger {path} cannot be opened: {error.strerror}") from error
+def _failure(path: Path, code: int, error: Exception) -> Failure:
+    return Failure(f"the ledger {path} {_trouble(code, error)}")
 
 
-def _trouble(error: sqlite3.Error) -> str:
-    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+def _trouble(code: int, error: Exception) -> str:
+    match code:
         case sqlite3.SQLITE_FULL:
             return "cannot grow, because the disk is full: free some space and restart"
         case sqlite3.SQLITE_IOERR:
