@@ -35,18 +35,13 @@ def _job_exists(context: Context, uid: str) -> bool:
 
 def _job_in_backoff(context: Context, uid: str, row: JobRow) -> bool:
     is_waiting = row.wait is not None and row.wait.reason in BACKOFF_REASONS
-    return is_waiting and row.set_aside is None and _job_exists(context, uid)
-
-
-def _job_set_aside(context: Context, uid: str, row: JobRow) -> bool:
-    return row.set_aside is not None
+    is_set_aside = uid in context.store.tables["jobs.aside"].rows
+    return is_waiting and not is_set_aside and _job_exists(context, uid)
 
 
 def _set_aside(decider: str) -> RowGauge:
     description = "Objects for which a decider stopped after an internal error"
     gauge = RowGauge("set_aside_objects", description, f"{decider}.aside", lambda *_: True)
-    if decider == "jobs":
-        gauge = gauge._replace(table="jobs.job", counts=_job_set_aside)
     return gauge._replace(labels=(("decider", decider),))
 
 
