@@ -100,7 +100,9 @@ class Executor:
         subject = self._running.pop(task).subject.uid
         if self._under_way[subject] == MOST_FOR_ONE and subject in self._queues:
             self._turns.append(subject)
-        self._under_way -= Counter([subject])
+        self._under_way[subject] -= 1
+        if not self._under_way[subject]:
+            del self._under_way[subject]
         if not task.cancelled() and (error := task.exception()) and not self._crash.done():
             self._crash.set_exception(error)
         self._start_more()

@@ -24,7 +24,8 @@ from podledger.model.times import format_time
 BURST, REFILL_MS = 10, 30_000
 MOST_BUDGETS = 10_000
 MOST_QUEUED = 2000
-ROUTINE = ("SuccessfulCreate", "SuccessfulDelete")  # these may fill only half of the queue
+# These may fill only half of the queue.
+ROUTINE = ("SuccessfulCreate", "SuccessfulDelete", "Scheduled", "FailedScheduling")
 GIVE_WAY_S = 0.1  # how long each Event waits for commands, while they queue
 log = structlog.get_logger()
 

@@ -58,7 +58,8 @@ async def mocked(tmp_path, handler, prefix="", **options):
 class Tunnel:
     """A CONNECT proxy that leads to one loopback port, whatever host is asked for."""
 
-    def __init__(self, to_port):
+    def __init__(self, to_port, tls=None):
+        self._tls = tls
         self.requests = []
         self.flowing = asyncio.Event()
         self.flowing.set()
@@ -67,7 +68,7 @@ class Tunnel:
         self._writers = []
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=self._tls)
         self.address = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         return self
 

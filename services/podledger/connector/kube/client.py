@@ -7,19 +7,17 @@ import os
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
-from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
-import aiohttp
 import orjson
-from aiohttp.connector import Connection
-from yarl import URL
 
 from podledger.connector.kube.clock import ServerClock, steady_ms
 from podledger.connector.kube.credentials import Credentials, Proof, Target
+from podledger.connector.kube.http import Answer, Closed, Connection, HttpError
+from podledger.connector.kube.pool import Pool
 from podledger.errors import Failure
 
 MOST_IN_FLIGHT = 64
@@ -80,32 +78,11 @@ class _Call:
     waits_out_429: bool = True
     sent_at_ms: float | None = None  # None while the server cannot have acted
     deadline_ms: float = 0
+    connection: Connection | None = None  # while it holds one
 
 
 class _Stopped(Exception):
     """Carries a guard's exception past the handlers for transport errors."""
-
-
-_call: ContextVar[_Call] = ContextVar("call")
-
-
-class _Connector(aiohttp.TCPConnector):
-    """Steps in between getting a connection, which can take long, and writing to it."""
-
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        call = _call.get()
-        if call.sent_at_ms is not None and call.method != "GET":
-            # aiohttp would repeat a PUT or DELETE whose connection broke.
-            raise aiohttp.ServerDisconnectedError
-        connection = await super().connect(*args, **kwargs)
-        if call.guard is not None:
-            try:
-                call.guard()
-            except Exception as error:
-                connection.release()
-                raise _Stopped(error) from None
-        call.sent_at_ms = steady_ms()
-        return connection
 
 
 class Client:
@@ -117,25 +94,18 @@ class Client:
         self.clock = ServerClock()
         self._credentials = Credentials(target)
         self._slots = asyncio.Semaphore(MOST_IN_FLIGHT)
+        self._pool = Pool(target)
         self._headers = (
-            ("User-Agent", f"podledger/{version('podledger')}"),
-            ("Accept", JSON),
-            ("Accept-Encoding", "gzip"),
+            f"{self._pool.headers}User-Agent: podledger/{version('podledger')}\r\n"
+            f"Accept: {JSON}\r\n"
         )
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=_Connector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
-            trust_env=False,
-            read_bufsize=2**18,
-        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._pool.close()
         await self._credentials.close()
-        await self._session.close()
 
     async def request(
         self,
@@ -164,30 +134,33 @@ class Client:
         call.deadline_ms = steady_ms() + timeout_s * 1000
         try:
             async with asyncio.timeout(timeout_s), nullcontext() if urgent else self._slots:
-                return await self._read(await self._exchange(call))
-        except (aiohttp.ClientError, OSError) as error:
+                return self._read(await self._exchange(call))
+        except OSError as error:
             raise self._unreachable(call, error) from None
         except _Stopped as stopped:
             raise stopped.args[0] from None
+        finally:
+            self._release(call)
 
     @asynccontextmanager
     async def stream(
         self, path: str, params: Params, *, timeout_s: float = 15
-    ) -> AsyncIterator[aiohttp.StreamReader]:
+    ) -> AsyncIterator[asyncio.StreamReader]:
         """The body of a GET, as it comes. Takes no slot. `timeout_s` is for its first byte."""
         call = _Call("GET", path, params, timeout_s, is_stream=True)
         call.deadline_ms = steady_ms() + timeout_s * 1000
         try:
             async with asyncio.timeout(timeout_s):
                 answer = await self._exchange(call)
-                if answer.status != 200:
-                    raise (await self._read(answer)).failure(f"watch {path}")
-            async with answer:
-                yield answer.content
-        except (aiohttp.ClientError, OSError) as error:
+            if answer.stream is None:
+                raise self._read(answer).failure(f"watch {path}")
+            yield answer.stream
+        except OSError as error:
             raise self._unreachable(call, error) from None
+        finally:
+            self._release(call)
 
-    async def _exchange(self, call: _Call) -> aiohttp.ClientResponse:
+    async def _exchange(self, call: _Call) -> Answer:
         """Sends until the answer is final. 401 and 429 both mean that nothing was done."""
         has_reloaded = False
         while True:
@@ -199,7 +172,7 @@ class Client:
             if answer.status not in (401, 429):
                 return answer
             call.sent_at_ms = None
-            await answer.read()
+            self._release(call)
             if answer.status == 429:
                 wait_s = _retry_after_s(answer)
                 if not call.waits_out_429 or steady_ms() + wait_s * 1000 >= call.deadline_ms:
@@ -210,76 +183,93 @@ class Client:
             else:
                 has_reloaded = True
 
-    async def _send(self, call: _Call, proof: Proof) -> aiohttp.ClientResponse:
+    async def _send(self, call: _Call, proof: Proof) -> Answer:
+        if connection := self._pool.take(proof.tls):
+            try:
+                return await self._send_on(connection, call, proof)
+            except (Closed, ConnectionError):
+                # The server may have closed it for being idle. Only a read is safe to repeat.
+                if call.method != "GET":
+                    raise
+                self._release(call)
+        return await self._send_on(await self._pool.open(proof.tls), call, proof)
+
+    async def _send_on(self, connection: Connection, call: _Call, proof: Proof) -> Answer:
+        """Nothing is awaited between the guard and the write."""
+        call.connection, request = connection, self._request_bytes(call, proof)
+        if call.guard is not None:
+            try:
+                call.guard()
+            except Exception as error:
+                raise _Stopped(error) from None
+        sent_at_ms = call.sent_at_ms = steady_ms()
+        answer = await connection.send(request, streamed=(200,) if call.is_stream else ())
+        if date := answer.header(b"date"):
+            self.clock.observe(date, sent_at_ms)
+        return answer
+
+    def _request_bytes(self, call: _Call, proof: Proof) -> bytes:
         query = urlencode(call.params) if call.params else ""
+        headers, data = self._headers, call.data or b""
         if not call.is_stream:
             left_ms = max(1, int(call.deadline_ms - steady_ms()))
             query += f"{'&' if query else ''}timeout={left_ms}ms"
-        headers = self._headers + proof.headers
-        if call.data is not None:
-            headers += (("Content-Type", call.content_type),)
-        if call.traceparent:
-            headers += (("traceparent", call.traceparent),)
-        token = _call.set(call)
-        try:
-            answer = await self._session.request(
-                call.method,
-                URL(f"{self.target.server}{quote(call.path, safe='/:')}?{query}", encoded=True),
-                data=call.data,
-                headers=headers,
-                allow_redirects=False,
-                ssl=proof.tls,
-                server_hostname=self.target.cluster.tls_server_name,
-                proxy=self.target.proxy,
-            )
-        finally:
-            _call.reset(token)
-        if call.sent_at_ms is not None and (date := answer.headers.get("Date")):
-            self.clock.observe(date, call.sent_at_ms)
-        return answer
+            headers += "Accept-Encoding: gzip\r\n"
+        for name, value in proof.headers:
+            headers += f"{name}: {value}\r\n"
+        if data:
+            headers += f"Content-Type: {call.content_type}\r\n"
+        if call.method != "GET":
+            headers += f"Content-Length: {len(data)}\r\n"
+        if call.traceparent and call.traceparent.isprintable():
+            headers += f"traceparent: {call.traceparent}\r\n"
+        target = f"{self._pool.prefix}{quote(call.path, safe='/:')}?{query}"
+        return f"{call.method} {target} HTTP/1.1\r\n{headers}\r\n".encode() + data
 
-    async def _read(self, answer: aiohttp.ClientResponse) -> Response:
-        data = await answer.read()
+    def _release(self, call: _Call) -> None:
+        if call.connection:
+            self._pool.give_back(call.connection)
+            call.connection = None
+
+    def _read(self, answer: Answer) -> Response:
+        data = answer.content()
         try:
             body = orjson.loads(data)
         except orjson.JSONDecodeError:
             body = None
         if isinstance(body, dict):
             return Response(answer.status, body)
-        is_text = answer.content_type == "text/plain"
+        is_text = answer.header(b"content-type").lower().startswith("text/plain")
         if answer.status < 300 and not is_text:
             message = f"{self.target.server} does not answer like a Kubernetes API server"
             raise Unreachable(message, maybe_sent=True)
         text = " ".join(data[:300].decode(errors="replace").split()) if is_text else ""
         return Response(answer.status, {"message": "".join(filter(str.isprintable, text))})
 
-    def _unreachable(self, call: _Call, error: Exception) -> Unreachable:
+    def _unreachable(self, call: _Call, error: OSError) -> Unreachable:
+        if call.sent_at_ms is not None:
+            self._pool.close_idle()  # they may be as dead, and each would cost a wait to find out
         proxy = self.target.proxy
         route = f" through the proxy {proxy.host}:{proxy.port}" if proxy else ""
         message = f"cannot reach {self.target.server}{route}: {_cause(error)}"
         return Unreachable(message, maybe_sent=call.sent_at_ms is not None)
 
 
-def _retry_after_s(answer: aiohttp.ClientResponse) -> float:
-    text = answer.headers.get("Retry-After", "")
+def _retry_after_s(answer: Answer) -> float:
+    text = answer.header(b"retry-after")
     return max(0.1, float(text)) if text.isdecimal() else 1.0
 
 
-def _cause(error: BaseException) -> str:
-    """In our own words, since aiohttp's may quote a proxy's password or a request's headers."""
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        why = getattr(error.certificate_error, "verify_message", "it is not valid")
+def _cause(error: OSError) -> str:
+    if isinstance(error, HttpError):
+        return str(error)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        why = getattr(error, "verify_message", "it is not valid")
         return f"its certificate is not trusted: {why}"
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the proxy answered {error.status}"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        error = error.os_error
     if isinstance(error, TimeoutError):
         return "no answer in time"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed: {getattr(error, 'reason', None) or error.strerror}"
-    if isinstance(error, aiohttp.ClientResponseError):
-        return "its answer is not HTTP"
-    if isinstance(error, OSError) and error.errno:
+    if error.errno:
         return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
     return "the connection was closed"

@@ -10,7 +10,6 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-import aiohttp
 import orjson
 import structlog
 
@@ -24,6 +23,7 @@ log = structlog.get_logger()
 
 PAGE_SIZE = 500
 PAGE_TIMEOUT_S = 60
+READ_BYTES = 2**20
 LONGEST_LINE_BYTES = 64 * 2**20
 # Bookmarks are not promised, but a server asked to end the watch after WATCH_S does so. A
 # connection that stays silent for longer is dead.
@@ -138,11 +138,11 @@ class Watch:
                 self.healthy = False
 
     async def _read_lines(
-        self, body: aiohttp.StreamReader, pending: bytearray
+        self, body: asyncio.StreamReader, pending: bytearray
     ) -> list[bytes] | None:
         """The lines that the next bytes complete, or None at the end. Each byte is scanned once."""
         async with asyncio.timeout(SILENCE_S):
-            chunk = await body.readany()
+            chunk = await body.read(READ_BYTES)
         if not chunk:
             return None
         *lines, rest = chunk.split(b"\n")
