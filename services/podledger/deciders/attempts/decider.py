@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from podledger.deciders.attempts.ending import stopped_at_ms
 from podledger.deciders.attempts.nodes import NodeRecorder
-from podledger.deciders.attempts.pods import PodRecorder
+from podledger.deciders.attempts.pods import Ending, PodRecorder
 from podledger.deciders.frame.context import Context
 from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
@@ -40,6 +40,16 @@ class AttemptsDecider(Decider):
             for pod in (pods[uid].view for uid in sorted(self._live[node]))
         ]
 
+    def subject_of(self, pod_uid: str) -> Ref | None:
+        """What the pod is an attempt at, if it is one."""
+        attempt = self._pods.attempts.get(pod_uid)
+        return attempt.subject if attempt else None
+
+    @property
+    def endings(self) -> list[Ending]:
+        """Those of the pod change or the sync that is being announced. Each comes once."""
+        return self._pods.endings
+
     def rebuild(self) -> None:
         self._live = Groups()
         for known in self.context.facts.pods.rows.values():
@@ -47,6 +57,7 @@ class AttemptsDecider(Decider):
 
     def synced(self) -> None:
         self._guard.reset()
+        self._pods.endings = []
         facts = self.context.facts
         for node in sorted(facts.nodes.rows.values(), key=lambda each: each.view.uid):
             self._guard.run(node.view, self._nodes.see, node, None)
@@ -57,6 +68,7 @@ class AttemptsDecider(Decider):
     def changed(self, known: Known[Any], before: Any) -> None:
         view = known.view
         if view.kind == "Pod":
+            self._pods.endings = []
             self._guard.run(view, self._pods.see, known, before)
             self._index(known, before)
         elif view.kind == "Node":

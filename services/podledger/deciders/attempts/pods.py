@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from podledger.deciders.attempts import ending, identity
 from podledger.deciders.frame.context import Context, Voice
@@ -23,10 +24,21 @@ class Attempt:
     ended: bool = False
 
 
+class Ending(NamedTuple):
+    """An attempt has ended, or for the first time one of its containers has crashed in place."""
+
+    pod: PodView
+    attempt: Attempt
+    outcome: ending.Outcome
+    at_ms: int | None
+    restarted: Container | None = None
+
+
 class PodRecorder:
     def __init__(self, context: Context, voice: Voice) -> None:
         self._context, self._voice = context, voice
         self.attempts = context.store.table("attempts.pod", Attempt)
+        self.endings: list[Ending] = []
 
     def see(self, known: Known[PodView], before: PodView | None) -> None:
         """`before` is None unless this change was watched as it happened."""
@@ -67,8 +79,10 @@ class PodRecorder:
 
     def _restart(self, pod: PodView, attempt: Attempt, container: Container) -> None:
         self.attempts.put(pod.uid, attempt)
-        attempt.restarts[container.name] = container.restarts
         last = container.last
+        if last and last.exit_code and container.role != "sidecar" and not attempt.restarts:
+            self.endings.append(Ending(pod, attempt, "Failed", last.finished_at_ms, container))
+        attempt.restarts[container.name] = container.restarts
         after = f", after exit code {last.exit_code}" if last else ""
         self._voice.decision(
             attempt.subject,
@@ -119,6 +133,7 @@ class PodRecorder:
         message = _describe_end(pod, outcome, facts)
         self._voice.decision(attempt.subject, "end", outcome, message, **facts)
         attempt.ended = True
+        self.endings.append(Ending(pod, attempt, outcome, finished_at_ms))
 
     def _lacks_evidence(self, known: Known[PodView]) -> bool:
         pod = known.view
