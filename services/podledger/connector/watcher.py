@@ -17,6 +17,7 @@ from podledger.model.convert import MalformedObject, view_of
 from podledger.model.convert.metadata import Json
 from podledger.model.events import Gone, Seen
 from podledger.model.policy import Policy
+from podledger.model.sharing import shared
 from podledger.model.views import View
 
 MOST_DEPARTED = 10_000
@@ -107,7 +108,7 @@ class Watcher:
         view = view_of(kind, raw, for_fitting=self.policy.fits_pods)
         if view.kind == "Job":
             return with_findings(view, raw, self.views.get(view.uid), self.policy)
-        return view
+        return shared(view)
 
     def _remember(self, view: View, raw: Json) -> None:
         self.views[view.uid] = view

@@ -21,7 +21,7 @@ class Owner:
     uid: str
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, weakref_slot=True, kw_only=True)
 class ObjectView:
     kind: str
     uid: str
