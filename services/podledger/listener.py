@@ -1,4 +1,4 @@
-"""The one port of `podledger run`: health, metrics and the viewer's API, all read-only."""
+"""The one port of `podledger run`: health, metrics, the API and the dashboard, all read-only."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import structlog
-from aiohttp import web
+from aiohttp import BasicAuth, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
@@ -124,7 +124,7 @@ class _Gate:
         async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
             if request.path not in PUBLIC_PATHS:
                 self._check_host(request.headers.get("Host", "localhost"))
-                self._check_token(request.headers.get("Authorization", ""))
+                self._check_token(request)
             return await handler(request)
 
         return admit
@@ -138,7 +138,7 @@ class _Gate:
         if host not in self.hosts and not _is_ip_address(host):
             raise web.HTTPForbidden(text="this Host is not served; add it to listen.hosts\n")
 
-    def _check_token(self, header: str) -> None:
+    def _check_token(self, request: web.Request) -> None:
         if self._settings.token_file is None:
             return
         try:
@@ -149,13 +149,24 @@ class _Gate:
             self._trouble = str(error)
             raise web.HTTPServiceUnavailable(text="the token file cannot be read\n") from None
         self._trouble = None
-        scheme, _, given = header.partition(" ")
-        is_right = hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
-        if scheme.lower() != "bearer" or not is_right:
+        given = _token_in(request.headers.get("Authorization", ""))
+        if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
+            # A browser cannot be made to send a bearer token, but it will ask for a password.
+            scheme = "Basic" if "text/html" in request.headers.get("Accept", "") else "Bearer"
             raise web.HTTPUnauthorized(
-                text="send the token as Authorization: Bearer TOKEN\n",
-                headers={"WWW-Authenticate": 'Bearer realm="podledger"'},
+                text="send the token as Authorization: Bearer TOKEN, or as any user's password\n",
+                headers={"WWW-Authenticate": f'{scheme} realm="podledger"'},
             )
+
+
+def _token_in(header: str) -> str:
+    scheme, _, given = header.partition(" ")
+    if scheme.lower() == "bearer":
+        return given.strip()
+    try:
+        return BasicAuth.decode(header).password
+    except ValueError:
+        return ""
 
 
 def _read_token(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from podledger.viewer.past import Json, Past, open_past
 from podledger.viewer.questions import NotFound, Scope, parse_at_ms, suggest
 from podledger.viewer.remote import API_ROOT, LARGEST_PAGE
 from podledger.viewer.story.parts import gather_story
+from podledger.viewer.turns import Turns
 
 DEFAULT_PAGE = 200
 MOST_WAITING = 32
@@ -48,29 +48,22 @@ def routes(folder: Path) -> list[web.RouteDef]:
 
 
 class _Answerer:
-    """One question at a time, on a thread, so that the controller keeps its share of the CPU."""
-
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._turn = asyncio.Lock()
-        self._waiting = 0
+        self._turns = Turns()
 
     async def answer(self, question: Question) -> web.Response:
-        if self._waiting >= MOST_WAITING:
+        if self._turns.waiting >= MOST_WAITING:
             return _respond(429, {"error": "too many questions are waiting: try again shortly"})
         if not (self._folder / FILE_NAME).exists():
             return _respond(503, {"error": "this viewer has no history yet: see its log"})
-        self._waiting += 1
         try:
-            async with self._turn:
-                return _respond(200, await asyncio.to_thread(self._ask, question))
+            return _respond(200, await self._turns.take(lambda: self._ask(question)))
         except (NotFound, BadInput):
             raise
         except Failure as error:
             log.warning("a question could not be answered", why=str(error))
             return _respond(503, {"error": str(error)})
-        finally:
-            self._waiting -= 1
 
     def _ask(self, question: Question) -> Json:
         at_ms, ask = question

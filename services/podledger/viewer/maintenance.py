@@ -34,7 +34,7 @@ def describe(past: Past, subject: Subject) -> Json:
     entered = past.latest(subject.id, ENTER)
     facts, phase = facts_of(entered), entered["reason"] if entered else None
     state = WAITING if phase is None or phase in NOT_STARTED else IN_PROGRESS
-    last = _current(past, subject.cluster, past.latest(subject.id, WAIT, PROCEED, ADMIT))
+    last = still_current(past, subject.cluster, past.latest(subject.id, WAIT, PROCEED, ADMIT))
     if last and last["topic"] == ADMIT:
         state = IN_PROGRESS  # it has the slot before its status says so
     points = _points(past, subject, facts.get("requestor"), state)
@@ -98,10 +98,10 @@ def next_start(past: Past, cluster: str) -> str | None:
 
 def _queue_news(past: Past, cluster: str, one: str, other: str) -> Row | None:
     found = past.all(QUEUE_NEWS, cluster=cluster, one=one, other=other)
-    return _current(past, cluster, found[0] if found else None)
+    return still_current(past, cluster, found[0] if found else None)
 
 
-def _current(past: Past, cluster: str, decision: Row | None) -> Row | None:
+def still_current(past: Past, cluster: str, decision: Row | None) -> Row | None:
     """An engine that starts with no rows says again what still holds, and nothing of the rest."""
     syncs = past.remembered(FIRST_SYNC, cluster=cluster)
     return None if decision and syncs and decision["at_ms"] < syncs[0][0] else decision
@@ -110,7 +110,7 @@ def _current(past: Past, cluster: str, decision: Row | None) -> Row | None:
 def _points(past: Past, subject: Subject, requestor: str | None, state: str) -> Json:
     if state == IN_PROGRESS:
         return facts_of(past.latest(subject.id, ADMIT))
-    own = _current(past, subject.cluster, past.latest(subject.id, RANK))
+    own = still_current(past, subject.cluster, past.latest(subject.id, RANK))
     shared = past.remembered(REQUESTOR_RANK, cluster=subject.cluster, name=requestor)
     return facts_of(own) | facts_of(shared[0] if shared else None)
 

@@ -33,15 +33,15 @@ def listed(names: Sequence[str], total: int = 0) -> str:
 def span(start: str | None, end: str | None) -> str | None:
     """Its two largest units, such as 2h5m."""
     start_ms, end_ms = parse_time_ms(start), parse_time_ms(end)
-    return None if start_ms is None or end_ms is None else _length(end_ms - start_ms)
+    return None if start_ms is None or end_ms is None else length(end_ms - start_ms)
 
 
 def age(start: str | None) -> str | None:
     start_ms = parse_time_ms(start)
-    return None if start_ms is None else _length(time.time_ns() // 1_000_000 - start_ms)
+    return None if start_ms is None else length(time.time_ns() // 1_000_000 - start_ms)
 
 
-def _length(length_ms: int) -> str:
+def length(length_ms: int) -> str:
     left_s = max(length_ms, 0) // 1000
     parts: list[str] = []
     for unit, size_s in UNITS_S:
@@ -70,10 +70,22 @@ def reference(subject: Json) -> str:
     return f"{subject['kind'].lower()}/{subject['name']}"
 
 
+class TableLine(str):
+    """A line of a table, which keeps its cells for a page that lays them out itself."""
+
+    cells: Sequence[str] = ()
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     lines = [list(headings), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["   ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    return [_line(cells, widths) for cells in lines]
+
+
+def _line(cells: list[str], widths: list[int]) -> TableLine:
+    line = TableLine("   ".join(map(str.ljust, cells, widths)).rstrip())
+    line.cells = cells
+    return line
 
 
 def _cell(value: object) -> str:
