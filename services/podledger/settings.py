@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, ByteSize, Field, ValidationError, field_validator
+from pydantic import BaseModel, ByteSize, Field, ValidationError, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
 from podledger.bus.kafka.settings import KafkaSettings
@@ -84,6 +84,19 @@ class Settings(Policy):
         if retention < SHORTEST_RETENTION:
             raise ValueError("must be at least 1m, or events could be deleted before they are read")
         return retention
+
+    @model_validator(mode="after")
+    def _permit_what_is_turned_on(self) -> Self:
+        acts = {
+            "kubeflow": self.kubeflow.mode == "act",
+            "maintenance": self.maintenance.enabled,
+            "placement": self.placement.enabled,
+            "health": self.health.mode == "act",
+        }
+        for decider, is_on in acts.items():
+            if is_on and not self.connector.permits(decider):
+                raise ValueError(f"{decider} is turned on, but connector.permit lacks it")
+        return self
 
     @property
     def policy(self) -> Policy:
@@ -224,7 +237,7 @@ def _explain(error: ValidationError, given: dict[str, Given]) -> BadInput:
     place = next((each.place for each in related), "settings")
     cause = problem["msg"].removeprefix("Value error, ")
     hint = "; put it in quotes" if problem["type"] == "string_type" else ""
-    return BadInput(f"{place}: {key}: {cause}{hint}")
+    return BadInput(": ".join(filter(None, (place, key, cause + hint))))
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -103,13 +103,19 @@ def needs_for(policy: Policy, namespace: str | None) -> list[Need]:
     required = [kind for kind in watched_kinds(policy, namespace) if not kind.optional]
     return [
         *(need for kind in required for need in kind.needs("list watch", namespace)),
-        *JOB.needs("get", namespace),
-        *JOB.needs("patch", namespace, "status"),
-        *POD.needs("get create patch delete", namespace),
+        *(_jobs_needs(namespace) if policy.connector.permits("jobs") else ()),
         *EVENT.needs("create", namespace),
         *(_maintenance_needs(policy.maintenance) if policy.maintenance.enabled else ()),
         *(_placement_needs() if policy.placement.enabled else ()),
         *(_health_needs(policy) if policy.health.mode == "act" else ()),
+    ]
+
+
+def _jobs_needs(namespace: str | None) -> list[Need]:
+    return [
+        *JOB.needs("get", namespace),
+        *JOB.needs("patch", namespace, "status"),
+        *POD.needs("get create patch delete", namespace),
     ]
 
 
@@ -123,9 +129,10 @@ def _placement_needs() -> list[Need]:
 
 
 def _health_needs(policy: Policy) -> list[Need]:
+    on_requests = "get create delete" if policy.maintenance.enabled else ""
     return [
         *NODE.needs("get patch", None),
-        *REQUEST.needs("get create delete" if policy.maintenance.enabled else "", None),
+        *REQUEST.needs(on_requests, policy.maintenance.namespace),
     ]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from podledger.connector.actions import health, jobs, kubeflow, nodes, placement, pods, requests
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kube.client import Unreachable
+from podledger.connector.actions.permitted import objection_to
 from podledger.model.convert import MalformedObject
 from podledger.model.events import Result
 
@@ -37,6 +38,8 @@ ACTIONS: dict[str, Callable[[Sender, Any], Awaitable[Result]]] = {
 
 async def perform(sender: Sender) -> Result:
     command = sender.command
+    if objection := objection_to(command, sender.watcher.policy.connector):
+        return sender.refused("Denied", objection)
     try:
         sender.guard()
         return await ACTIONS[command.action.type](sender, command.action)

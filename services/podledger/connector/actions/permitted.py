@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from podledger.connector.actions.health import HEALTH_ACTIONS
 from podledger.model.commands import Command
 from podledger.model.connector_policy import ConnectorPolicy
 
@@ -22,6 +23,8 @@ COMMANDS_OF: dict[str, frozenset[str]] = {
             "evict_pod",
         }
     ),
+    "placement": frozenset({"bind_pod", "mark_unschedulable", "preempt_pod", "write_group_status"}),
+    "health": frozenset(HEALTH_ACTIONS),
 }
 
 

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import pytest
+
+from podledger.connector.actions import ACTIONS, perform
+from podledger.connector.actions.permitted import COMMANDS_OF
+from podledger.connector.actions.sender import Sender
+from podledger.connector.kinds import needs_for
+from podledger.connector.kube.client import Response
+from podledger.connector.watcher import Watcher
+from podledger.errors import BadInput
+from podledger.settings import load_settings
+from tests.unit.connector.support import Published, command
+
+
+def policy(*settings):
+    return load_settings(None, settings, {}).policy
+
+
+class Client(list):
+    async def request(self, method, path, *_, **__):
+        self.append(method)
+        return Response(200, {})
+
+
+@pytest.mark.parametrize(
+    ("settings", "decider", "objection"),
+    [
+        ([], "jobs", None),
+        (["connector.permit=[jobs]"], "jobs", None),
+        (["connector.permit=[]"], "jobs", "connector.permit lacks jobs, so change_pod is not"),
+        (["connector.permit=[maintenance]"], "jobs", "connector.permit lacks jobs"),
+        (["connector.permit=[maintenance]"], "maintenance", "change_pod is not a command of"),
+        (["connector.permit=[jobs]"], "nobody", "change_pod is not a command of"),
+    ],
+)
+async def test_only_what_is_permitted_is_sent(settings, decider, objection):
+    client, watcher = Client(), Watcher(None, Published(), None, policy(*settings))
+    result = await perform(Sender(client, watcher, replace(command(), decider=decider), lambda: 0))
+    if objection is None:
+        assert (result.outcome, client) == ("done", ["PATCH"])
+    else:
+        assert (result.outcome, result.refusal, client) == ("refused", "Denied", [])
+        assert objection in result.message
+
+
+def test_every_kind_of_command_has_a_decider():
+    assert set().union(*COMMANDS_OF.values()) == set(ACTIONS)
+
+
+def test_the_access_check_asks_for_nothing_that_is_not_permitted():
+    needs = needs_for(policy("connector.permit=[]"), None)
+    writes = [(need.verb, need.resource) for need in needs if need.verb not in ("list", "watch")]
+    assert writes == [("create", "events")]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["kubeflow.mode=act", "maintenance.enabled=true", "placement.enabled=true", "health.mode=act"],
+)
+def test_a_decider_that_could_never_act_is_refused(setting):
+    decider = setting.partition(".")[0]
+    with pytest.raises(BadInput, match=f"^settings: {decider} is turned on, but connector.permit"):
+        policy("connector.permit=[jobs]", setting)
+    assert policy(f"connector.permit=[{decider}]", setting).connector.permit == (decider,)
+
+
+def test_a_mistyped_decider_is_refused():
+    with pytest.raises(BadInput, match=r"connector\.permit.*'jobs', 'kubeflow'"):
+        policy("connector.permit=[job]")
