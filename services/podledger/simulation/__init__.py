@@ -1,0 +1,1 @@
+"""A seeded closed loop: the real engine and deciders over a modelled cluster."""

@@ -1,0 +1,1 @@
+"""The modelled cluster: API server, scheduler, kubelets, controllers and people."""

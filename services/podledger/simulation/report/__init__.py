@@ -1,0 +1,1 @@
+"""The result of a simulation, as a table, JSON or a page."""
