@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Collection
+from functools import partial
 from typing import Protocol
 
 import structlog
 
-from podledger.bus.interface import Partition
+from podledger.bus.interface import Batch, Output, Partition
 from podledger.errors import Failure
 from podledger.model.records import UnknownFormat
+from podledger.processor.aside import aside
 from podledger.processor.fleet import Fleet, Folded, encode_output
 from podledger.telemetry import active
 from podledger.telemetry.deciding import DecidingSpans
@@ -52,28 +54,44 @@ class Processor:
     async def _fold(self, partition: Partition) -> None:
         spans = DecidingSpans(active.tracer) if active.tracer else None
         fleet, observer = Fleet(spans), self.observer
-        await self._restore(partition, fleet)
-        if observer:
-            observer.restored(fleet)
         try:
+            await self._restore(partition, fleet)
+            if observer:
+                observer.restored(fleet)
             while True:
-                folded = fleet.fold(await partition.take())
-                await partition.commit(encode_output(folded))
-                _log_decisions(folded)
-                if spans:
-                    spans.committed()
-                if observer:
-                    observer.committed(fleet, folded)
+                await self._fold_batch(partition, fleet, spans)
         finally:
             if observer:
                 observer.released(fleet)
+            fleet.release()
+
+    async def _fold_batch(
+        self, partition: Partition, fleet: Fleet, spans: DecidingSpans | None
+    ) -> None:
+        batch = await partition.take()
+        if takes_long := fleet.takes_long(batch):
+            folded, output = await aside(partial(_fold_and_encode, fleet, batch))
+        else:
+            folded, output = _fold_and_encode(fleet, batch)
+        await partition.commit(output)
+        if takes_long:
+            await aside(partial(_log_decisions, folded))
+        else:
+            _log_decisions(folded)
+        if spans:
+            spans.committed()
+        if self.observer:
+            self.observer.committed(fleet, folded)
 
     async def _restore(self, partition: Partition, fleet: Fleet) -> None:
         self.restoring.add(partition.name)
         try:
             async for rows in partition.restore():
                 fleet.load(rows)
-            fleet.restored()
+            if fleet.is_large:
+                await aside(fleet.restored)
+            else:
+                fleet.restored()
         finally:
             self.restoring.discard(partition.name)
 
@@ -86,6 +104,11 @@ class Processor:
         while True:
             log.error("stopped until the record can be read", partition=partition, why=why)
             await asyncio.sleep(COMPLAIN_EVERY_S)
+
+
+def _fold_and_encode(fleet: Fleet, batch: Batch) -> tuple[dict[str, Folded], Output]:
+    folded = fleet.fold(batch)
+    return folded, encode_output(folded)
 
 
 def _log_decisions(folded: dict[str, Folded]) -> None:
