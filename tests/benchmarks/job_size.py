@@ -19,6 +19,8 @@ from podledger.model.policy import Policy
 from podledger.model.views import Owner, PodView
 from podledger.processor.engine import Engine
 from podledger.processor.fleet import Folded, encode_output
+from podledger.runner import ALLOCATIONS_A_COLLECTION
+from tests.benchmarks.figures import Figure, show
 from tests.simulation.workloads import new_job
 
 ENDINGS, ENDING_EVERY_MS, BATCH = 20_000, 2, 50
@@ -104,16 +106,19 @@ class Run:
         return self.spent_s / (self.events - first) * 1e6
 
 
-def main(pods=100_000):
-    print(f"{'microseconds an event':22}{'100 pods':>12}{f'{pods:,} pods':>16}{'ratio':>8}")
+def figures(pods=100_000):
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)  # as `podledger run` does
     for name, shape in SHAPES.items():
-        costs = []
-        for size in (100, pods):
-            run = Run(size, shape)
-            gc.collect()
-            costs.append(run.cost_per_event_us())
-        print(f"{name:22}{costs[0]:12.0f}{costs[1]:16.0f}{costs[1] / costs[0]:8.1f}", flush=True)
+        small, large = (_cost_us(size, shape) for size in (100, pods))
+        title = f"{name}, CPU an event at {pods:,} pods"
+        yield Figure(title, large, "µs", peer=small, peer_name="100 pods", at_most=1.5)
+
+
+def _cost_us(pods, shape):
+    run = Run(pods, shape)
+    gc.collect()
+    return run.cost_per_event_us()
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    show(figures(*map(int, sys.argv[1:])))

@@ -6,6 +6,12 @@ happened more than `lag_ms` before it decided.
 
 from tests.simulation import workloads as w
 from tests.simulation.job_validation import has, indexes_in, is_finished, uncounted
+from tests.simulation.refund_checker import (
+    avoidance_problems,
+    may_be_refunded,
+    refund_problems,
+    refunds_of,
+)
 from tests.simulation.server import owner_of, uid_of
 from tests.simulation.stories import (
     NEVER,
@@ -30,10 +36,13 @@ def require(holds, rule, *details):
 class Checker:
     def __init__(self, lag_ms, ledger_lost_at_ms=()):
         self._lag_ms, self._lost_at_ms = lag_ms, ledger_lost_at_ms
-        self.stories = {}
+        self.stories, self._suspect_since_ms = {}, {}
 
     def see(self, change):
-        (self._see_job if change.kind == "Job" else self._see_pod)(change)
+        if change.kind == "Node":  # only a suspect one is ever stored
+            self._suspect_since_ms[uid_of(change.after)] = change.at_ms
+        else:
+            (self._see_job if change.kind == "Job" else self._see_pod)(change)
 
     def see_end(self, objects):
         for obj in objects:
@@ -58,6 +67,8 @@ class Checker:
             require(story.spec["managedBy"] == w.OURS, "no write to another's Job", job)
             self._check_counts(story, change.before, job)
             self._check_verdict(story, change)
+            for rule in refund_problems(story, change, self._suspect_since_ms, self._lag_ms):
+                require(False, rule, job)
 
     def _see_pod(self, change):
         before, pod = change.before, change.after or change.before
@@ -99,6 +110,8 @@ class Checker:
         require(not all(spec.get("suspend") for spec in specs), "no pod while suspended", pod)
         if story.deleted_ms != NEVER:
             return
+        for rule in avoidance_problems(story, pod):
+            require(False, rule, pod)
         patient = story.spec["podReplacementPolicy"] == "Failed"
         known = [
             life for life in story.lives.values() if not life.adopted or life.joined_ms < known_ms
@@ -177,7 +190,9 @@ class Checker:
         notes = pod["metadata"]["annotations"]
         carried = int(notes[w.FAILURES]), int(notes.get(w.IGNORED_FAILURES, 0))
         require(carried == (len(earlier) - ignored, ignored), "an index's count is exact", pod)
-        require(carried[0] <= story.spec["backoffLimitPerIndex"], "an index's limit holds", pod)
+        burnt = sum(may_be_refunded(story, life, self._suspect_since_ms) for life in earlier)
+        limit = story.spec["backoffLimitPerIndex"] + min(burnt, story.cap)
+        require(carried[0] <= limit, "an index's limit holds", pod)
         due_ms = earlier[-1].first_finish_ms + story.delay_ms(len(earlier))
         require(change.at_ms >= due_ms, "no pod before its backoff ends", due_ms, change)
 
@@ -231,13 +246,14 @@ class Checker:
             require(new["status"].get("succeeded", 0) == expected, "counts are exact", new)
 
     def _check_verdict(self, story, change):
-        job = change.after
+        job, refunds = change.after, len(refunds_of(change.after))
         for kind in ("FailureTarget", "SuccessCriteriaMet"):
             if (found := has(job, kind)) and not has(change.before, kind):
-                grounds = verdict_holds(found["reason"], story, job["spec"], change.at_ms)
+                grounds = verdict_holds(found["reason"], story, job["spec"], change.at_ms, refunds)
                 require(grounds, "the verdict is right", job)
         if has(job, "Complete"):
-            require(job["status"].get("failed", 0) <= job["spec"]["backoffLimit"], "the limit", job)
+            limit = job["spec"]["backoffLimit"] + refunds
+            require(job["status"].get("failed", 0) <= limit, "the limit", job)
             lenient = has(job, "Complete")["reason"] == "SuccessPolicy"
             require(lenient or not job["status"].get("failedIndexes"), "the verdict is right", job)
             for life in story.lives.values():

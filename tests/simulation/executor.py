@@ -16,7 +16,10 @@ def create_pod(server, subject, action, actor):
     texts = {key: str(value) for key, value in annotations.items() if value is not None}
     # Built from the Job that the watcher holds, which may be gone from the server.
     job = server.last_state[subject.uid]
-    return server.create(workloads.new_pod(job, action.name, texts), actor)
+    pod = workloads.new_pod(job, action.name, texts)
+    if action.avoid_nodes:
+        pod["spec"]["avoids"] = list(action.avoid_nodes)  # stands for the affinity
+    return server.create(pod, actor)
 
 
 def change_pod(server, subject, action, actor):
@@ -41,9 +44,11 @@ def change_pod(server, subject, action, actor):
 def write_job_status(server, subject, action, actor):
     def edit(job):
         job["status"] = _as_stored(action.status)
-        job["metadata"]["annotations"].pop(names.NEXT_ATTEMPT, None)
-        if action.status.next_attempt:
-            job["metadata"]["annotations"][names.NEXT_ATTEMPT] = action.status.next_attempt
+        status, annotations = action.status, job["metadata"]["annotations"]
+        for key, text in (names.NEXT_ATTEMPT, status.next_attempt), (names.REFUNDS, status.refunds):
+            annotations.pop(key, None)
+            if text:
+                annotations[key] = text
 
     return server.update(subject.uid, edit, actor, action.version)
 

@@ -34,7 +34,14 @@ def random_job(random, name, uid):
         spec["suspend"] = True
     settings = {"backoff-base": "2s", "backoff-cap": "15s", "forgive-disruptions": "true"}
     annotations = {f"podledger.io/{key}": text for key, text in settings.items() if sometimes(0.4)}
+    if sometimes():
+        annotations |= bad_node_annotations(random)
     return new_job(name, uid, annotations, **spec)
+
+
+def bad_node_annotations(random):
+    cap = random.choice("1239")
+    return {"podledger.io/avoid-failed-nodes": "true", "podledger.io/max-refunds": cap}
 
 
 def _failure_rules(random, shape):

@@ -7,34 +7,45 @@ import sys
 from contextlib import suppress
 from random import Random
 
+from tests.simulation import suspects
 from tests.simulation import workloads as w
 from tests.simulation.checker import Checker, require
 from tests.simulation.job_validation import has, is_finished
-from tests.simulation.random_jobs import random_job
+from tests.simulation.random_jobs import bad_node_annotations, random_job
 from tests.simulation.server import START_MS, Refused, owner_of, uid_of
 from tests.simulation.weather import Calm, Storm
 from tests.simulation.world import World
 
 TROUBLE_MS, LONGEST_MS = 90_000, 4 * 3_600_000
 MOST_OUTSTANDING = 500
+NODES = ("node-a", "node-b", "node-c")
 
 
 class Scenario:
-    def __init__(self, seed, *, calm=False):
+    def __init__(self, seed, *, calm=False, bad_nodes=False):
+        """With `bad_nodes` many pods fail on suspect nodes, and every Job asks for refunds."""
         random = self.random = Random(seed)
-        self.calm = calm
-        world = self.world = World(w.KINDS, Calm() if calm else Storm(random))
+        self.calm, self._bad_nodes = calm, bad_nodes
+        world = self.world = World(suspects.KINDS, Calm() if calm else Storm(random))
         server = self.server = world.server
         self.kubelet, self.quota = w.Kubelet(server), w.Quota(server)
         self.checker = Checker(world.weather.most_watch_lag_ms, world.ledger_lost_at_ms)
-        self.failure_rate = random.choice((0.1, 0.4, 0.7))
+        self.failure_rate = 0.7 if bad_nodes else random.choice((0.1, 0.4, 0.7))
         self._troubles, self._ambushes = [], 0 if calm else random.choice((0, 0.1, 0.3))
         server.listeners += [self.checker.see, self._play_kubelet]
         world.listeners.append(self._watch_engine)
 
     def run(self):
+        with suspects.believing_marks():
+            return self._run()
+
+    def _run(self):
         random, world = self.random, self.world
         world.connect()
+        # A shadow, which a calm run is compared with, gives no refunds.
+        for node in () if self.calm else NODES[: 2 if self._bad_nodes else random.randint(0, 2)]:
+            at_ms = random.choice((0, random.randrange(TROUBLE_MS)))
+            world.after(at_ms, lambda node=node: suspects.add_node(self.server, node, suspect=True))
         for number in range(random.randint(1, 2)):
             world.after(random.randrange(5000), lambda name=f"job{number}": self.add_job(name))
         self._add_foreign_job()
@@ -68,7 +79,10 @@ class Scenario:
 
     def add_job(self, name):
         uid = f"{name}-{len(self.server.history)}"
-        self.server.create(random_job(self.random, name, uid))
+        job = random_job(self.random, name, uid)
+        if self._bad_nodes:
+            job["metadata"]["annotations"] |= bad_node_annotations(self.random)
+        self.server.create(job)
 
     def _add_foreign_job(self):
         manager = "kubernetes.io/job-controller"
@@ -104,7 +118,8 @@ class Scenario:
                 random.randint(1, random.choice((900, 25_000))),
             )
             code = random.choice((1, 1, 2, 42)) if random.random() < self.failure_rate else 0
-            after(start_ms, lambda: self.kubelet.start(uid, ready=random.random() < 0.9))
+            ready, node = random.random() < 0.9, random.choice(NODES)
+            after(start_ms, lambda: self.kubelet.start(uid, ready=ready, node=node))
             if code and pod["spec"]["restartPolicy"] == "OnFailure":
                 after(start_ms + run_ms // 2, lambda: self.kubelet.restart(uid))
                 code = 0
@@ -237,6 +252,8 @@ FAULTS = (resync, outage, only_watch_for_a_while, lose_ledger, restore_old_ledge
 if __name__ == "__main__":
     from tests.simulation.narration import narrate
 
-    scenario = Scenario(int(sys.argv[1]), calm="--calm" in sys.argv)
+    scenario = Scenario(
+        int(sys.argv[1]), calm="--calm" in sys.argv, bad_nodes="--bad-nodes" in sys.argv
+    )
     narrate(scenario.world)
     scenario.run()

@@ -84,6 +84,10 @@ class Story:
     def indexed(self):
         return self.spec.get("completionMode") == "Indexed"
 
+    @property
+    def cap(self):
+        return int(self.setting("max-refunds", "0"))
+
     def specs_since(self, at_ms):
         ends = [since for since, _ in self.specs[1:]] + [NEVER]
         return [spec for (_, spec), end in zip(self.specs, ends, strict=True) if end >= at_ms]
@@ -108,7 +112,7 @@ class Story:
         return "Forgive" if forgiven else "Count"
 
 
-def verdict_holds(reason, story, spec, now_ms):
+def verdict_holds(reason, story, spec, now_ms, refunds):
     status, lives = story.job["status"], story.lives.values()
     completed, failed = (indexes_in(status.get(k)) for k in ("completedIndexes", "failedIndexes"))
     failures = [e.pod for e in lives if e.ended_as and w.phase_of(e.ended_as) != "Succeeded"]
@@ -123,7 +127,8 @@ def verdict_holds(reason, story, spec, now_ms):
             statuses = (s for e in lives for s in e.pod["status"].get("containerStatuses", ()))
             restarts = sum(each["restartCount"] for each in statuses)
             counted = sum(action not in ("Ignore", "Forgive") for action in actions)
-            return counted > spec["backoffLimit"] or restarts >= max(spec["backoffLimit"], 1)
+            limit = spec["backoffLimit"]
+            return counted > limit + refunds or restarts >= max(limit, 1)
         case "DeadlineExceeded":
             created_ms = ms(story.job["metadata"]["creationTimestamp"])
             started_ms = ms(status["startTime"]) if len(story.specs) == 1 else created_ms

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from podledger.deciders.jobs import job, roster
+from podledger.deciders.jobs import job, roster, trails
 from podledger.deciders.jobs.act import creation, status
-from podledger.deciders.jobs.observe import verdicts
+from podledger.deciders.jobs.observe import refunds, spec, verdicts
 from tests.simulation import workloads as w
 from tests.simulation.checker import Violation
 from tests.simulation.job_validation import has
@@ -23,7 +23,7 @@ from tests.simulation.world import World
 def test_every_rule_holds_under_faults(first):
     for seed in seeds_from(first, SEEDS):
         with naming(seed):
-            Scenario(seed).run()
+            Scenario(seed, bad_nodes=seed % 4 == 3).run()
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS // 4, AT_ONCE))
@@ -64,8 +64,8 @@ def test_a_wide_job_keeps_within_its_limits():
 
     world.listeners.append(measure)
     world.connect()
-    spec = {"completions": 1100, "parallelism": 1100, "activeDeadlineSeconds": 5}
-    server.create(w.new_job("wide", "wide", **spec))
+    fields = {"completions": 1100, "parallelism": 1100, "activeDeadlineSeconds": 5}
+    server.create(w.new_job("wide", "wide", **fields))
     world.run_until(START_MS + 20_000)
     assert has(server.get("wide"), "Failed")
     assert server.get("wide")["status"]["failed"] == 1100
@@ -104,17 +104,29 @@ FAULTY_DECIDERS = {
     "a finished Job has live pods": (status, "is_wound_up", lambda job: True),
     "parallelism|index|success": (creation, "_settle_slot", _rename_unsure_creates),
 }
+FAULTY_ON_BAD_NODES = {
+    "a refund is for a failure on a suspect node": (
+        trails.Trails,
+        "blamed",
+        lambda self, *key: self._failures(*key),
+    ),
+    "refunds keep to their cap": (refunds, "_refunds_left", lambda job: job.policy.max_refunds),
+    "no refund is taken back": (spec, "absorb_refunds", lambda job: None),
+    "a burnt retry is given back": (refunds, "grant_refunds", lambda job, index: []),
+    "only the nodes of its own": (trails, "_key", lambda job_uid, index: job_uid),
+}
 
 
-@pytest.mark.parametrize("rule", FAULTY_DECIDERS)
+@pytest.mark.parametrize("rule", FAULTY_DECIDERS | FAULTY_ON_BAD_NODES)
 def test_the_checker_catches_a_faulty_decider(rule, monkeypatch):
-    monkeypatch.setattr(*FAULTY_DECIDERS[rule])
-    assert any(re.search(rule, _rule_broken_by(seed)) for seed in range(200))
+    monkeypatch.setattr(*(FAULTY_DECIDERS | FAULTY_ON_BAD_NODES)[rule])
+    bad_nodes = rule in FAULTY_ON_BAD_NODES
+    assert any(re.search(rule, _rule_broken_by(seed, bad_nodes)) for seed in range(200))
 
 
-def _rule_broken_by(seed):
+def _rule_broken_by(seed, bad_nodes):
     try:
-        Scenario(seed).run()
+        Scenario(seed, bad_nodes=bad_nodes).run()
     except (Violation, Invalid) as error:
         return str(error).partition("{")[0]
     return ""

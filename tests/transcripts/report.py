@@ -102,6 +102,7 @@ class Report:
                 "index": action.index,
                 "failures": action.index_failures or None,
                 "ignored": action.index_ignored_failures or None,
+                "avoiding": ",".join(action.avoid_nodes) or None,
             }
             details = "".join(f" {k}={value}" for k, value in fields.items() if value is not None)
             self.say(f"create {action.name}{details}{refusal}")
@@ -119,7 +120,7 @@ class Report:
         name, facts = decision.subject.name, decision.facts
         if decision.action == "wait" and "events" not in self.shown:
             self.say(f"wait: {decision.message}")
-        elif decision.action in ("fail", "complete", "withdraw", "set-aside"):
+        elif decision.action in ("fail", "complete", "withdraw", "refund", "set-aside"):
             self.say(f"{decision.action} {name}: {decision.message}")
         elif decision.action == "count" and "counts" in self.shown:
             self.say(

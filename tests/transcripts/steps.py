@@ -7,6 +7,7 @@ import yaml
 from podledger.model.events import SyncStarted, Tick
 from podledger.model.policy import Policy
 from podledger.model.times import format_time
+from tests.simulation import suspects
 from tests.simulation import workloads as w
 from tests.simulation.server import START_MS, Refused, drop_finalizer, uid_of
 from tests.simulation.weather import Calm
@@ -22,10 +23,10 @@ def time_of(seconds):
 
 class Script:
     def __init__(self):
-        self.world = World(w.KINDS, Calm())
+        self.world = World(suspects.KINDS, Calm())
         self.server, self.report = self.world.server, Report(self.world)
         self._kubelet, self._quota = w.Kubelet(self.server), w.Quota(self.server)
-        self._automatic, self._numbers = True, {}
+        self._automatic, self._numbers, self._node = True, {}, "node-a"
         self.server.listeners.append(self._play_kubelet)
         self.world.connect()
         self.world.run_until(START_MS)
@@ -76,7 +77,7 @@ class Script:
         if not (self._automatic and change.kind == "Pod" and pod):
             return
         if change.before is None:
-            self.world.after(0, lambda: self._kubelet.start(uid_of(pod)))
+            self.world.after(0, lambda: self._kubelet.start(uid_of(pod), node=self._node))
         elif w.is_deleted(pod) and not w.is_deleted(change.before):
             self.world.after(0, lambda: self._kubelet.finish_deletion(uid_of(pod)))
 
@@ -167,6 +168,13 @@ class Script:
 
     def kubelet(self, switch):
         self._automatic = switch == "on"
+
+    def place(self, node):
+        """New pods start on this node from now on."""
+        self._node = node
+
+    def suspect(self, node):
+        suspects.add_node(self.server, node, suspect=True)
 
     def quota(self, pods):
         self._quota.pods = pods

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.simulation.suspects import believing_marks
 from tests.transcripts.maintenance.steps import MaintenanceScript
 from tests.transcripts.steps import Script
 
@@ -29,7 +30,8 @@ def play(text, new_script):
 @pytest.mark.parametrize("path", TRANSCRIPTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_transcript(path):
     expected = path.read_text()
-    played = play(expected, MaintenanceScript if path.parent.name == "maintenance" else Script)
+    with believing_marks():
+        played = play(expected, MaintenanceScript if path.parent.name == "maintenance" else Script)
     if os.environ.get("REWRITE_TRANSCRIPTS"):
         path.write_text(played)
     else:

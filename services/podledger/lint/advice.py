@@ -11,7 +11,9 @@ from podledger.lint.fields import Field, Hit
 from podledger.lint.job import Job
 from podledger.model import names
 from podledger.model.backoff import MOST_DOUBLINGS, delay_ms
+from podledger.model.convert.job import SETTINGS
 from podledger.model.durations import format_duration, parse_duration_ms
+from podledger.model.jobs_policy import MOST_REFUNDS, parse_max_refunds
 
 STOCK_BASE_MS = 10_000
 STOCK_CAP_MS = 600_000
@@ -21,8 +23,7 @@ MOST_CHARACTERS = 512
 _DEFAULT_BACKOFF_LIMIT = 6
 _UNLIMITED = 2**31 - 1
 _OUR_PREFIX = "podledger.io/"
-_SETTINGS = (names.BACKOFF_BASE, names.BACKOFF_CAP, names.FORGIVE_DISRUPTIONS)
-_WRITTEN_BY_US = (names.NEXT_ATTEMPT, names.SERIAL)
+_WRITTEN_BY_US = (names.NEXT_ATTEMPT, names.REFUNDS, names.SERIAL)
 _KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 _MULTIKUEUE_ORIGIN = "kueue.x-k8s.io/multikueue-origin"
@@ -107,23 +108,29 @@ def _managed_by_with_multikueue(job: Job, _: Defaults) -> Iterator[Hit]:
 
 def _malformed_annotations(job: Job, _: Defaults) -> Iterator[Hit]:
     annotations = job.metadata["annotations"]
-    for key in _SETTINGS:
+    for key in SETTINGS:
         if key not in annotations.mapping():
             continue
         field = annotations.entry(key)
-        if key == names.FORGIVE_DISRUPTIONS:
+        if key in (names.FORGIVE_DISRUPTIONS, names.AVOID_FAILED_NODES):
             if field.text() not in ("true", "false"):
                 yield field.hit("malformed-annotation", 'must be "true" or "false"')
+        elif key == names.MAX_REFUNDS:
+            try:
+                parse_max_refunds(field.text())
+            except ValueError:
+                message = f'must be a whole number from "0" to "{MOST_REFUNDS}"'
+                yield field.hit("malformed-annotation", message)
         elif _duration_ms(field) is None:
             message = "must be a duration such as 10s, 5m or 1h30m, of at most ten years"
             yield field.hit("malformed-annotation", message)
 
 
 def _unknown_annotations(job: Job, _: Defaults) -> Iterator[Hit]:
-    known = {key.removeprefix(_OUR_PREFIX): key for key in _SETTINGS}
+    known = {key.removeprefix(_OUR_PREFIX): key for key in SETTINGS}
     for place in (job.metadata["annotations"], *_other_annotations(job)):
         ours = {key for key in place.mapping() if key.startswith(_OUR_PREFIX)}
-        for key in sorted(ours.difference(_SETTINGS, _WRITTEN_BY_US)):
+        for key in sorted(ours.difference(SETTINGS, _WRITTEN_BY_US)):
             nearest = get_close_matches(key.removeprefix(_OUR_PREFIX), known, n=1)
             hint = f"; did you mean {known[nearest[0]]}?" if nearest else ""
             message = f"podledger has no such annotation{hint}"
@@ -136,7 +143,7 @@ def _annotations_without_effect(job: Job, _: Defaults) -> Iterator[Hit]:
     if not _is_ours(job):
         reasons.insert(0, (own, f"unless {job.spec['managedBy']} is {names.MANAGED_BY}"))
     for place, reason in reasons:
-        for key in _SETTINGS:
+        for key in SETTINGS:
             # Charts often put one set of annotations in every place, which does no harm.
             if key in place.mapping() and (place is own or key not in own.mapping()):
                 yield place.entry(key).hit("annotation-without-effect", f"has no effect {reason}")

@@ -31,7 +31,7 @@ def _lint_key(view: JobView, metadata: Json) -> int:
     ours = sorted(
         (key, value)
         for key, value in (metadata.get("annotations") or {}).items()
-        if str(key).startswith("podledger.io/") and key != names.NEXT_ATTEMPT
+        if str(key).startswith("podledger.io/") and key not in (names.NEXT_ATTEMPT, names.REFUNDS)
     )
     return crc32(ascii((view.generation, ours)).encode())
 

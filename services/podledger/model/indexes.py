@@ -30,10 +30,13 @@ class IndexSet:
         return bisect_right(self.bounds, index) % 2 == 1
 
     def __str__(self) -> str:
-        return ",".join(
-            f"{start}-{end - 1}" if end - start > 2 else ",".join(map(str, range(start, end)))
-            for start, end in self.runs()
-        )
+        parts = []
+        for start, end in self.runs():
+            if end - start == 1:
+                parts.append(f"{start}")
+            else:
+                parts.append(f"{start},{start + 1}" if end - start == 2 else f"{start}-{end - 1}")
+        return ",".join(parts)
 
     def runs(self) -> Iterator[tuple[int, int]]:
         return zip(self.bounds[::2], self.bounds[1::2], strict=True)

@@ -38,7 +38,7 @@ def status_patch(uid: str, version: int, status: JobStatus) -> Json:
         "metadata": {
             "uid": uid,
             "resourceVersion": str(version),
-            "annotations": {names.NEXT_ATTEMPT: status.next_attempt},
+            "annotations": {names.NEXT_ATTEMPT: status.next_attempt, names.REFUNDS: status.refunds},
         },
         "status": {
             "startTime": _time(status.started_at_ms),

@@ -12,6 +12,7 @@ INDEX_VARIABLE = {
     "name": "JOB_COMPLETION_INDEX",
     "valueFrom": {"fieldRef": {"fieldPath": f"metadata.labels['{names.COMPLETION_INDEX}']"}},
 }
+AVOIDANCE_WEIGHT = 100  # the most that one term can have
 
 
 def pod_manifest(job: Ref, template: Json, create: CreatePod) -> Json:
@@ -28,6 +29,8 @@ def pod_manifest(job: Ref, template: Json, create: CreatePod) -> Json:
         annotations[names.INDEX_FAILURES] = str(create.index_failures)
     if create.index_ignored_failures:
         annotations[names.INDEX_IGNORED_FAILURES] = str(create.index_ignored_failures)
+    if create.avoid_nodes:
+        _prefer_other_nodes(spec, create.avoid_nodes)
     finalizers = [*(given.get("finalizers") or ()), names.TRACKING_FINALIZER]
     metadata = {
         "name": create.name,
@@ -49,6 +52,14 @@ def owner_reference(job: Ref) -> Json:
         "controller": True,
         "blockOwnerDeletion": True,
     }
+
+
+def _prefer_other_nodes(spec: Json, nodes: tuple[str, ...]) -> None:
+    # By field, since the hostname label may differ from the name. A field takes only one value.
+    fields = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
+    affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+    terms = affinity.setdefault("preferredDuringSchedulingIgnoredDuringExecution", [])
+    terms.append({"weight": AVOIDANCE_WEIGHT, "preference": {"matchFields": fields}})
 
 
 def _add_index_variable(container: Json) -> None:

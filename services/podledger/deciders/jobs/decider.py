@@ -11,12 +11,15 @@ from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
 from podledger.deciders.frame.guard import Guard
 from podledger.deciders.frame.label_index import Groups
+from podledger.deciders.health.decider import HealthDecider
 from podledger.deciders.jobs import steps
 from podledger.deciders.jobs.act.custody import Custody
 from podledger.deciders.jobs.intake import take_in
 from podledger.deciders.jobs.job import Job, is_closed
+from podledger.deciders.jobs.observe.refunds import review_refunds
 from podledger.deciders.jobs.roster import Pod
-from podledger.deciders.jobs.rows import JobRow, Slot, Tables
+from podledger.deciders.jobs.rows import JobRow, PodRow, Slot, Tables
+from podledger.deciders.jobs.trails import Trails
 from podledger.model.commands import Command
 from podledger.model.events import Result
 from podledger.model.views import JobView, PodView
@@ -28,6 +31,10 @@ class JobsDecider(Decider):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.tables = Tables(context.store)
+        health = self.earlier(HealthDecider)
+        health.when_blamed(self._note_suspect)
+        self._trails = Trails(context.store, health.blames)
+        self._has_new_suspect = False
         self._guard = Guard(self, warns=lambda view: view.managed)
         self.is_set_aside = self._guard.has_set_aside
         self.jobs: dict[str, Job] = {}  # those neither gone nor set aside
@@ -40,8 +47,8 @@ class JobsDecider(Decider):
         for uid, known in self.context.facts.jobs.rows.items():
             row = self.tables.jobs.get(uid)
             if row and not known.gone and not self.is_set_aside(uid):
-                job = self.jobs[uid] = Job(self.context, self.tables, self.voice, known.view, row)
-                job.recount(self._stored_pods(uid))
+                job = self.jobs[uid] = self._new_job(known.view, row)
+                job.recount(self._stored_pods(job))
                 for slot in slots[uid]:
                     job.hold_slot(slot)
 
@@ -77,6 +84,10 @@ class JobsDecider(Decider):
 
     def decide(self) -> None:
         custody = self._custody
+        if self._has_new_suspect:
+            self._has_new_suspect = False
+            for uid in sorted(self._trails.jobs()):
+                self._step(uid, review_refunds)
         # A Job that is set aside while deciding hands its adoptions on, so there may be more.
         while self._undecided or (custody and custody.concerned):
             uids, self._undecided = self._undecided, set()
@@ -98,6 +109,7 @@ class JobsDecider(Decider):
         view = known.view
         if view.kind == "Job":
             self.tables.jobs.drop(view.uid)
+            self._trails.drop_all(view.uid)
             self._guard.forget(view.uid)
         elif view.kind == "Pod":
             if pod := self._member(view):
@@ -109,10 +121,17 @@ class JobsDecider(Decider):
         """How many name this Job as their owner, with those lately gone."""
         return len(self._owned[job_uid])
 
+    def _note_suspect(self, _node: str) -> None:
+        self._has_new_suspect = True
+
+    def _new_job(self, view: JobView, row: JobRow) -> Job:
+        return Job(self.context, self.tables, self._trails, self.voice, view, row)
+
     def _start_afresh(self) -> defaultdict[str, list[Slot]]:
         """Empties the memory, and returns the stored slots by Job."""
         context = self.context
         self.jobs, self._owned, self._custody = {}, Groups(), None
+        self._trails.rebuild()
         for uid, known in context.facts.pods.rows.items():
             if job_uid := known.view.job_uid:
                 self._owned.add(job_uid, uid)
@@ -123,10 +142,14 @@ class JobsDecider(Decider):
             slots[slot.job_uid].append(slot)
         return slots
 
-    def _stored_pods(self, job_uid: str) -> Iterable[Pod]:
+    def _stored_pods(self, job: Job) -> Iterable[Pod]:
+        job_uid = job.ref.uid
         for uid in self._owned[job_uid]:
-            if (row := self.tables.pods.get(uid)) and row.job_uid == job_uid:
-                yield Pod(self.context.facts.pods.rows[uid], row)
+            known, row = self.context.facts.pods.rows[uid], self.tables.pods.get(uid)
+            if row and row.job_uid == job_uid:
+                yield Pod(known, row)
+            elif job.acting and not known.gone and job.spec.selector.matches(known.view.labels):
+                yield Pod(known, PodRow(job_uid))
 
     def _member(self, view: Any) -> Pod | None:
         job = self.jobs.get(view.job_uid or "") if view.kind == "Pod" else None
@@ -135,7 +158,7 @@ class JobsDecider(Decider):
     def _open(self, view: JobView, slots: list[Slot]) -> None:
         row = self.tables.jobs.get(view.uid) or JobRow()
         self.tables.jobs.put(view.uid, row)
-        self.jobs[view.uid] = Job(self.context, self.tables, self.voice, view, row)
+        self.jobs[view.uid] = self._new_job(view, row)
         pods = (self.context.facts.pods.rows[uid] for uid in sorted(self._owned[view.uid]))
         members = [known for known in pods if view.spec.selector.matches(known.view.labels)]
         self._step(view.uid, take_in, members, slots)
@@ -184,7 +207,7 @@ class JobsDecider(Decider):
             self._owned.add(job_uid, uid)
             self._step(job_uid, steps.see_pod, known, before)
         if self._custody:
-            self._custody.pod_changed(known)
+            self._custody.pod_changed(known, is_member=self._member(known.view) is not None)
 
     def _step(self, uid: str, step: Callable[..., None], *arguments: Any) -> None:
         job = self.jobs.get(uid)

@@ -1,8 +1,8 @@
 """Takes in a Job with all its pods at once: at every sync, and when a Job is first seen.
 
 For a managed Job the cluster wins: counts, indexes and the verdict come from its status, and which
-pods are still to be counted from their finalizers. Only the backoff record and the serial are kept
-from the rows, so a lost ledger, an old backup and a restored etcd all take this one path.
+pods are still to be counted from their finalizers. Only the record of failures, the refunds and the
+serial are kept from the rows, so a lost ledger, an old backup and a restored etcd take one path.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from podledger.deciders.jobs.act.status_writes import absorb_status, listed_outc
 from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.finish_time import finish_time_ms
 from podledger.deciders.jobs.observe.outcomes import observe_pod, recall_for_backoff
+from podledger.deciders.jobs.observe.refunds import remember_failure, review_refunds
 from podledger.deciders.jobs.observe.spec import follow_spec
 from podledger.deciders.jobs.observe.verdicts import stored_verdict
 from podledger.deciders.jobs.roster import Pod
@@ -38,10 +39,12 @@ def take_in(job: Job, members: Iterable[Known[PodView]], slots: Iterable[Slot]) 
     if job.acting:
         absorb_status(job)
     for pod in sorted(pods, key=_order_of_finishing):
-        if job.acting and pod.row.outcome and _shows_how_it_ended(pod):
+        if job.acting and pod.row.outcome and pod.shows_how_it_ended:
             recall_for_backoff(job, pod)
+            remember_failure(job, pod)
         observe_pod(job, pod)
     if job.acting:
+        review_refunds(job)
         for pod in pods:
             remove_if_misplaced(job, pod)
 
@@ -72,6 +75,7 @@ def _reset_row(job: Job) -> None:
             started_at_ms=None if status.condition("Suspended") else old.started_at_ms,
             backoff=old.backoff,
             unreplaced=old.unreplaced,
+            refunds=old.refunds,
             verdict=stored_verdict(status),
             wait=old.wait,
             complaints=old.complaints,
@@ -108,11 +112,6 @@ def _carry_over(job: Job, known: Known[PodView]) -> Pod | None:
 def _lose_track(job: Job, pod: Pod) -> None:
     pod.row.outcome = "unknown"
     job.row.unknown += 1
-
-
-def _shows_how_it_ended(pod: Pod) -> bool:
-    """A deleted pod without the finalizer may have been removed on purpose, which is no failure."""
-    return pod.row.counted or (pod.view.finished and pod.view.deleted_at_ms is None)
 
 
 def _order_of_finishing(pod: Pod) -> tuple[int, bool, str]:

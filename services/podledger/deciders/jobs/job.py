@@ -8,8 +8,9 @@ from podledger.deciders.frame.context import Context, Voice
 from podledger.deciders.jobs.index_board import IndexBoard
 from podledger.deciders.jobs.job_policy import policy_for
 from podledger.deciders.jobs.roster import ABSENT, PAID, Backlog, Pod, Roster
-from podledger.deciders.jobs.rows import JobRow, Slot, Tables
-from podledger.model.indexes import IndexSet
+from podledger.deciders.jobs.rows import JobRow, PodRow, Slot, Tables
+from podledger.deciders.jobs.stored_indexes import StoredIndexes
+from podledger.deciders.jobs.trails import Trails
 from podledger.model.views import JobView
 
 MOST_OUTSTANDING = 500
@@ -22,17 +23,24 @@ def is_closed(view: JobView) -> bool:
 
 class Job:
     def __init__(
-        self, context: Context, tables: Tables, voice: Voice, view: JobView, row: JobRow
+        self,
+        context: Context,
+        tables: Tables,
+        trails: Trails,
+        voice: Voice,
+        view: JobView,
+        row: JobRow,
     ) -> None:
         self.context, self.tables, self.voice, self.row = context, tables, voice, row
-        self.ref = view.ref
+        self.trails, self.ref = trails, view.ref
         self.acting = view.managed and not context.terms.read_only
         self.per_index = view.spec.backoff_limit_per_index is not None
         self.slots: dict[int, Slot] = {}
         self.idle_slots: dict[int, Slot] = {}
         self._sent_indexes: set[int] = set()
         self.adoptions = 0  # of ownerless pods, still to be made
-        self.stored_completed, self.stored_failed = IndexSet(), IndexSet()
+        self._blank_row = PodRow(view.uid)
+        self.stored_completed, self.stored_failed = StoredIndexes(), StoredIndexes()
         self.view, self.policy = view, policy_for(view.annotations, context.terms.policy.jobs)
         self.see(view)
         self.recount(())
@@ -42,10 +50,12 @@ class Job:
             self.policy = policy_for(view.annotations, self.context.terms.policy.jobs)
         self.view, self.spec, self.status = view, view.spec, view.status
         if self.acting:
-            self.stored_completed = IndexSet.parse(view.status.completed_indexes)
-            self.stored_failed = IndexSet.parse(view.status.failed_indexes)
+            self.stored_completed.see(view.status.completed_indexes, view.generation)
+            self.stored_failed.see(view.status.failed_indexes or "", view.generation)
         # A shadowed Job's status is no evidence, and may overtake the events of its pods.
         self.closed = is_closed(view) if self.acting else view.deleted_at_ms is not None
+        has_opted_in = self.policy.avoids_failed_nodes or self.policy.max_refunds > 0
+        self.keeps_trails = self.acting and has_opted_in and not self.closed
 
     def recount(self, pods: Iterable[Pod]) -> None:
         """Derive all indexes afresh: after a restart, or a change that bears on every pod."""
@@ -98,6 +108,14 @@ class Job:
         return None if started_at_ms is None or deadline_ms is None else started_at_ms + deadline_ms
 
     @property
+    def backoff_limit(self) -> int:
+        return self.spec.backoff_limit + len(self.row.refunds)
+
+    def index_limit(self, index: int) -> int:
+        refunds = sum(each == index for each in self.row.refunds.values())
+        return (self.spec.backoff_limit_per_index or 0) + refunds
+
+    @property
     def backoff_ends_at_ms(self) -> int:
         backoff = self.row.backoff
         return backoff.failed_at_ms + self.policy.delay_ms(backoff.failures) if backoff else 0
@@ -123,12 +141,19 @@ class Job:
 
     def save(self, pod: Pod) -> None:
         """Call this after any change to a pod's view or row."""
-        self.tables.pods.put(pod.view.uid, pod.row)
+        if self.acting and pod.row == self._blank_row:
+            self.tables.pods.drop(pod.view.uid)  # most pods need no row until they end
+        else:
+            self.tables.pods.put(pod.view.uid, pod.row)
+        self.reindex(pod)
+
+    def reindex(self, pod: Pod) -> None:
+        """This will do in place of `save` if only the view has changed."""
         held = pod.presence.holds_index
         self._count(pod)
         if self.spec.indexed:
             self.review_index(pod.view.index)
-            if held != pod.view.index:
+            if held is not None and held != pod.view.index:
                 self.review_index(held)
 
     def dismiss(self, pod: Pod) -> None:

@@ -55,6 +55,11 @@ class Pod:
         return self.view.tracked and not self.gone
 
     @property
+    def shows_how_it_ended(self) -> bool:
+        """One that is deleted and let go may have been removed on purpose, which is no failure."""
+        return self.row.counted or (self.view.finished and self.view.deleted_at_ms is None)
+
+    @property
     def owed(self) -> bool:
         """Whether its outcome has yet to reach the Job's status."""
         return self.row.outcome in ("succeeded", "failed") and not self.row.counted
@@ -91,7 +96,8 @@ class Roster:
         del self.pods[pod.view.uid]
 
     def at_index(self, index: int) -> list[Pod]:
-        return [pod for _, pod in sorted(self.by_index.get(index, {}).items())]
+        pods = self.by_index.get(index, {})
+        return [pods[uid] for uid in sorted(pods)] if len(pods) > 1 else [*pods.values()]
 
     def _replace(self, pod: Pod, new: Presence) -> None:
         old, uid = pod.presence, pod.view.uid

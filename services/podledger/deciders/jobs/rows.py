@@ -42,6 +42,22 @@ class TracedFailure:
 
 
 @dataclass(slots=True)
+class Failure:
+    pod_uid: str
+    pod: str
+    node: str
+    finished_at_ms: int
+    refundable: bool  # it used a retry, and may be the node's doing
+
+
+@dataclass(slots=True)
+class Trail:
+    job_uid: str
+    index: int | None
+    failures: tuple[Failure, ...] = ()  # the latest, in order of finishing
+
+
+@dataclass(slots=True)
 class Verdict:
     failed: bool
     reason: str
@@ -59,11 +75,11 @@ class JobRow:
     started_at_ms: int | None = None  # None while suspended
     backoff: Backoff | None = None
     unreplaced: tuple[TracedFailure, ...] = ()  # under backoffLimitPerIndex, pod rows hold these
+    refunds: dict[str, int | None] = field(default_factory=dict)  # the index of each pod, by UID
     fatal_failure: str | None = None  # the message of the first FailJob match
     verdict: Verdict | None = None
     wait: Wait | None = None
     complaints: tuple[str, ...] = ()  # about its annotations, already made
-    set_aside: str | None = None  # the error that stopped deciding for it
     reported_generation: int = 0
     reported_verdict: str | None = None  # its reason
     reported_counts: tuple[int, int, int] = (0, 0, 0)

@@ -10,7 +10,14 @@ from podledger.model.durations import LONGEST_MS
 from podledger.model.times import parse_time_ms
 from podledger.model.views import JobView
 
-SETTINGS = (names.BACKOFF_BASE, names.BACKOFF_CAP, names.FORGIVE_DISRUPTIONS)
+SETTINGS = (
+    names.BACKOFF_BASE,
+    names.BACKOFF_CAP,
+    names.FORGIVE_DISRUPTIONS,
+    names.AVOID_FAILED_NODES,
+    names.MAX_REFUNDS,
+)
+LONGEST_REFUNDS = 8192  # characters: room for the most refunds that a Job can have
 _validate = TypeAdapter(JobView).validator.validate_python
 
 
@@ -25,6 +32,8 @@ def job_view(job: Json) -> JobView:
     fields["spec"] = _spec(job["spec"])
     fields["status"] = _status(job.get("status") or {})
     fields["status"]["next_attempt"] = annotations.get(names.NEXT_ATTEMPT)
+    if names.REFUNDS in annotations:
+        fields["status"]["refunds"] = annotations[names.REFUNDS][:LONGEST_REFUNDS]
     view: JobView = _validate(fields)
     return view
 

@@ -122,6 +122,9 @@ def _send(job: Job, slot: Slot) -> None:
 
 def _create(job: Job, slot: Slot, facts: dict[str, int]) -> None:
     create = CreatePod(name=slot.name, serial=slot.serial, index=slot.index)
+    if job.policy.avoids_failed_nodes:
+        create.avoid_nodes = job.trails.nodes_to_avoid(job.ref.uid, slot.index)
+    avoiding = f", preferably not on {', '.join(create.avoid_nodes)}" if create.avoid_nodes else ""
     if job.per_index and slot.index is not None:
         create.index_failures = 0
         if failed := job.last_failure_at(slot.index):
@@ -132,7 +135,7 @@ def _create(job: Job, slot: Slot, facts: dict[str, int]) -> None:
         job.ref,
         "create",
         "OutcomeUnknown" if slot.unsure else "PodWanted",
-        f"Create pod {slot.name}",
+        f"Create pod {slot.name}{avoiding}",
         pod=slot.name,
         index=slot.index,
         wanted=job.wanted,

@@ -43,9 +43,11 @@ class Custody:
             self._count(key, errand, 1)
         self.concerned.clear()
 
-    def pod_changed(self, known: Known[PodView]) -> None:
+    def pod_changed(self, known: Known[PodView], *, is_member: bool) -> None:
+        """`is_member` says that it is in its Job's roster."""
         self._index_pod(known)
-        self.review(known.view.uid)
+        if not is_member or known.view.uid in self._tables.errands.rows:
+            self.review(known.view.uid)
 
     def job_changed(self, known: Known[JobView]) -> None:
         """Call this when a Job appears, closes, goes or is set aside."""

@@ -10,8 +10,8 @@ from dataclasses import replace
 from itertools import islice
 
 from podledger.deciders.jobs.job import Job
+from podledger.deciders.jobs.observe.refunds import refunds_text
 from podledger.deciders.jobs.observe.verdicts import stored_verdict
-from podledger.model.indexes import IndexSet
 from podledger.model.times import whole_seconds
 from podledger.model.views import Condition, JobStatus
 
@@ -26,6 +26,7 @@ def next_status(job: Job) -> JobStatus:
         ready=roster.ready,
         terminating=roster.terminating,
         next_attempt=wait.message if wait and not job.spec.suspend else None,
+        refunds=refunds_text(job),
     )
     _move_outcomes(job, status)
     if job.spec.indexed:
@@ -71,16 +72,11 @@ def _write_indexes(job: Job, status: JobStatus) -> None:
     completed = job.row.completed_indexes
     may_shrink = job.spec.completions == job.spec.parallelism
     status.succeeded = max(len(completed), 0 if may_shrink else job.status.succeeded)
-    if _differs(completed, job.stored_completed):
-        status.completed_indexes = str(completed)
+    if job.stored_completed.differ_from(completed):
+        status.completed_indexes = job.stored_completed.text_to_write(completed)
     failed = job.row.failed_indexes
-    if job.per_index and (status.failed_indexes is None or _differs(failed, job.stored_failed)):
-        status.failed_indexes = str(failed)
-
-
-def _differs(ours: IndexSet, stored: IndexSet) -> bool:
-    """Without reading them whole: ours has every stored index below `completions`."""
-    return ours.size != stored.size or ours.bounds[-1:] != stored.bounds[-1:]
+    if job.per_index and (status.failed_indexes is None or job.stored_failed.differ_from(failed)):
+        status.failed_indexes = job.stored_failed.text_to_write(failed)
 
 
 def _write_suspension(job: Job, status: JobStatus) -> None:

@@ -127,12 +127,14 @@ def _absorb_indexes(job: Job) -> None:
     row, completions = job.row, job.spec.completions or 0
     completed, failed = job.stored_completed, job.stored_failed
     for ours, stored in ((row.completed_indexes, completed), (row.failed_indexes, failed)):
-        for start, end in set(stored.runs()).difference(ours.runs()):
+        if not stored.may_hold_news:
+            continue
+        for start, end in set(stored.indexes.runs()).difference(ours.runs()):
             ours.add_run(start, min(end, completions))
             job.board.blocked.add_run(start, min(end, completions))
     row.succeeded = len(row.completed_indexes)
     for pod in list(job.backlog.owed["succeeded"].values()):
         index = pod.view.index
-        if index is None or index in completed or index not in row.completed_indexes:
+        if index is None or index in completed.indexes or index not in row.completed_indexes:
             pod.row.counted = True
             job.save(pod)

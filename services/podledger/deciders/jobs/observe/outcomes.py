@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from podledger.deciders.jobs.job import Job
+from podledger.deciders.jobs.observe import refunds
 from podledger.deciders.jobs.observe.failure_policy import describe_failure, judge
 from podledger.deciders.jobs.observe.finish_time import finish_time_ms
 from podledger.deciders.jobs.roster import Pod
@@ -11,13 +12,20 @@ from podledger.model.views import PodView
 
 
 def observe_pod(job: Job, pod: Pod, before: PodView | None = None) -> None:
+    if before and pod.row.outcome:
+        job.reindex(pod)
+    else:
+        _judge_and_save(job, pod, before)
+    if job.per_index and pod.view.index is not None:
+        _keep_last_failure(job, pod.view.index)
+
+
+def _judge_and_save(job: Job, pod: Pod, before: PodView | None) -> None:
     if pod.row.outcome is None:
         if before and not job.acting and _removed_by_its_controller(job, pod, before):
             pod.row.doomed = True
         _find_outcome(job, pod)
     job.save(pod)
-    if job.per_index and pod.view.index is not None:
-        _keep_last_failure(job, pod.view.index)
 
 
 def observe_verdict(job: Job) -> None:
@@ -87,7 +95,8 @@ def _note_success(job: Job, pod: Pod) -> None:
     else:
         row.completed_indexes.add(index)
         row.succeeded = len(row.completed_indexes)
-        pod.row.counted = index in job.stored_completed
+        pod.row.counted = index in job.stored_completed.indexes
+        refunds.forget_failures(job, index)
 
 
 def _note_cut_short(job: Job, pod: Pod) -> None:
@@ -97,7 +106,7 @@ def _note_cut_short(job: Job, pod: Pod) -> None:
 
 
 def _note_failure(job: Job, pod: Pod) -> None:
-    view, row, limit = pod.view, job.row, job.spec.backoff_limit_per_index
+    view, row, index = pod.view, job.row, pod.view.index if job.spec.indexed else None
     judgement, is_news = judge(job, view), pod.row.finished_at_ms is None
     pod.row.outcome = judgement.outcome
     pod.row.trace = pod.row.trace or job.context.trace
@@ -105,13 +114,16 @@ def _note_failure(job: Job, pod: Pod) -> None:
     if judgement.action == "FailJob" and row.fatal_failure is None:
         row.fatal_failure = judgement.message
     _record_failure(job, pod)
+    refunds.remember_failure(job, pod)
+    refunded = refunds.grant_refunds(job, index)
     due_at_ms: int | None = job.backoff_ends_at_ms
-    if limit is not None and view.index is not None:
-        spent = judgement.outcome == "failed" and view.index_failures >= limit
-        if (spent or judgement.action == "FailIndex") and view.index not in row.completed_indexes:
-            row.failed_indexes.add(view.index)
+    if job.per_index and index is not None:
+        spent = judgement.outcome == "failed" and view.index_failures >= job.index_limit(index)
+        if (spent or judgement.action == "FailIndex") and index not in row.completed_indexes:
+            row.failed_indexes.add(index)
+            refunds.forget_failures(job, index)
         pod.row.awaits_replacement = True
-        due_at_ms = None if job.is_decided(view.index) else job.index_backoff_ends_at_ms(pod)
+        due_at_ms = None if job.is_decided(index) else job.index_backoff_ends_at_ms(pod)
     elif is_news and job.acting and pod.row.trace and len(row.unreplaced) < MOST_UNREPLACED:
         row.unreplaced += (TracedFailure(pod.row.trace, pod.row.finished_at_ms or 0, view.index),)
     if is_news:
@@ -128,6 +140,7 @@ def _note_failure(job: Job, pod: Pod) -> None:
             due_at_ms=None if due_at_ms is None else max(due_at_ms, pod.row.finished_at_ms or 0),
             failed=row.failed,
         )
+    refunds.report_refunds(job, index, refunded)
 
 
 def _record_success(job: Job, pod: Pod) -> None:
@@ -149,7 +162,8 @@ def _record_failure(job: Job, pod: Pod) -> None:
 def _keep_last_failure(job: Job, index: int) -> None:
     """Only the newest failed pod of an index is kept, and only until it is replaced."""
     pods = job.roster.at_index(index)
-    held = sorted((pod for pod in pods if pod.row.awaits_replacement), key=_recency)
+    held = [pod for pod in pods if pod.row.awaits_replacement]
+    held.sort(key=_recency)
     if held and not job.is_decided(index) and not any(pod.active for pod in pods):
         held.pop()
     for pod in held:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from podledger.deciders.jobs.job import Job
 from podledger.deciders.jobs.observe.outcomes import observe_pod
+from podledger.deciders.jobs.observe.refunds import absorb_refunds, remember_failure, review_refunds
 from podledger.model.times import whole_seconds
 from podledger.model.views import JobView
 
@@ -19,6 +20,9 @@ def observe_job(job: Job, view: JobView) -> None:
 def follow_spec(job: Job) -> None:
     row = job.row
     row.started_at_ms = _start_time_ms(job)
+    absorb_refunds(job)
+    if job.closed:
+        job.trails.drop_all(job.ref.uid)
     if job.spec.indexed and not job.status.finished:
         row.completed_indexes.cut(job.spec.completions or 0)
         row.failed_indexes.cut(job.spec.completions or 0)
@@ -48,6 +52,9 @@ def _apply_to_every_pod(job: Job) -> None:
             job.save(pod)
         elif pod.row.outcome is None:
             observe_pod(job, pod)
+        elif pod.shows_how_it_ended or pod.tracked:
+            remember_failure(job, pod)
+    review_refunds(job)
 
 
 def _start_time_ms(job: Job) -> int | None:

@@ -21,7 +21,7 @@ def _fail_job_rule_matched(job: Job) -> str | None:
 def _out_of_retries(job: Job) -> str | None:
     limit = job.spec.backoff_limit
     restarted = job.spec.restart_policy == "OnFailure" and job.roster.restarts >= max(limit, 1)
-    if restarted or job.row.failed > limit:
+    if restarted or job.row.failed > job.backoff_limit:
         return "Job has reached the specified backoff limit"
     return None
 
@@ -129,6 +129,7 @@ def report_verdict(job: Job) -> None:
         failed_indexes=len(job.row.failed_indexes),
         completions=job.spec.completions,
         backoff_limit=job.spec.backoff_limit,
+        refunds=len(job.row.refunds),
         deadline_at_ms=job.deadline_at_ms,
     )
 
