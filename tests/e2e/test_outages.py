@@ -5,7 +5,10 @@ import signal
 import sys
 
 import pytest
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from podledger.bus.kafka.settings import KafkaSettings
+from podledger.bus.kafka.wire import MAX_MESSAGE_BYTES
 from podledger.model import names
 from podledger.testing.api import ApiError, pod_path
 from podledger.testing.waits import until
@@ -40,6 +43,46 @@ async def test_a_holder_that_was_paused_past_its_lease_writes_nothing_more(
     await standby.stop()
 
     await finish_and_check(jobs, kubelet, 6)
+
+
+async def test_a_lost_changelog_runs_no_index_again(
+    controllers, scope, kafka_flags, broker, api, jobs, kubelet
+):
+    connector = controllers(*scope, *kafka_flags, "--role", "connector").start()
+    processor = controllers(*kafka_flags, "--role", "processor").start()
+    await processor.logged("partitions assigned")
+    await jobs.create("steady", completions=2, parallelism=1, completionMode="Indexed")
+    [first] = await jobs.live_pods("steady")
+    await kubelet.finish(first)
+    await api.delete(pod_path(first))  # so that its name no longer guards against a repeat
+
+    async def only_the_second_is_left():
+        left = [pod["metadata"]["name"] for pod in await jobs.pods()]
+        return left and first["metadata"]["name"] not in left
+
+    await until(only_the_second_is_left)
+    processor.kill()
+    await empty_changelog(broker, kafka_flags[-1].partition("=")[2])
+    processor.start()
+
+    await connector.logged("commands came again")
+    await connector.logged('"watching"', 2)
+    assert await only_the_second_is_left()
+    async with kubelet.playing(lambda _: (0, 0)):
+        assert (await jobs.reaches("steady", "Complete"))["status"]["succeeded"] == 2
+
+
+async def empty_changelog(broker, prefix):
+    """It is back so soon that the connector never misses it."""
+    name = f"{prefix}-rows-changelog"
+    config = {"cleanup.policy": "compact", "max.message.bytes": str(MAX_MESSAGE_BYTES)}
+    admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+    await admin.start()
+    try:
+        await admin.delete_topics([name])
+        await admin.create_topics([NewTopic(name, KafkaSettings().partitions, 1, None, config)])
+    finally:
+        await admin.close()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")

@@ -71,6 +71,7 @@ class Epoch:
             client, self._watcher, charge.namespace, charge.named_missing
         )
         self._ticker = Ticker(self._publisher, client.clock.now_ms, lambda: self.can_see)
+        self._last_command: int | None = None
         self.executor = None
         if writer:
             executor = self.executor = Executor(
@@ -168,6 +169,14 @@ class Epoch:
         elif message.type == "reject":
             raise Rejected(message.why)
         elif message.type == "command" and self.executor:
+            self._require_next(message.id)
             self.executor.submit(message)
         elif message.type == "notice" and self._writer:
             self._writer.notices.submit(message)
+
+    def _require_next(self, command_id: int) -> None:
+        """A processor that has lost its rows folds the log again, and repeats what it once said."""
+        if self._last_command is not None and command_id != self._last_command + 1:
+            is_repeat = command_id <= self._last_command
+            raise EpochOver(f"commands {'came again' if is_repeat else 'are missing'}")
+        self._last_command = command_id
