@@ -125,6 +125,29 @@ async def test_a_renewal_dated_in_the_future_runs_out(new, api, path, monkeypatc
     await asyncio.wait_for(new("b").acquire(), 60)
 
 
+@pytest.mark.parametrize("is_renewed_meanwhile", [False, True])
+async def test_a_leap_of_the_servers_clock_does_not_end_it(
+    is_renewed_meanwhile, client, new, start, logs, monkeypatch
+):
+    holder, standby, looks = new("a"), new("b"), []
+    await holder.acquire()
+    waiting = start(standby.acquire())
+    await until(lambda: said(logs, "waiting"))
+    request, earliest_ms = client.request, client.clock.earliest_ms
+
+    async def counted(method, *arguments, **options):
+        looks.append(method)
+        return await request(method, *arguments, **options)
+
+    monkeypatch.setattr(client, "request", counted)
+    monkeypatch.setattr(client.clock, "earliest_ms", lambda: earliest_ms() + 3_600_000)
+    if is_renewed_meanwhile:
+        assert await holder.renew()
+    looks.clear()
+    await until(lambda: len(looks) > 3 or waiting.done())
+    assert not standby.held
+
+
 async def test_of_many_starting_together_one_wins(client, new, start, logs):
     leases = [new(name) for name in "abc"] + [Lease(client, "kube-system", name) for name in "de"]
 

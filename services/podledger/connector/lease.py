@@ -13,7 +13,7 @@ import secrets
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -47,6 +47,12 @@ RETRY_S = 0.5
 REQUEST_TIMEOUT_S = 5.0
 
 
+class _Look(NamedTuple):
+    at_ms: float
+    ends_at_ms: float  # by the server's clock; the others are by our steady one
+    live_until_ms: float
+
+
 class Lease:
     """`identity` must belong to one process at a time; `scope` is the namespace it acts on."""
 
@@ -73,7 +79,7 @@ class Lease:
         self._log = log.bind(context=client.target.name, lease=f"{namespace}/{LEASE_NAME}")
         self._held_until_ms = -math.inf
         self._claim: Claim | None = None
-        self._first_seen_ms: dict[str, tuple[str, float]] = {}
+        self._looks: dict[str, _Look] = {}  # the last at each Lease, by its namespace
         self._has_taken = self._may_be_ours = False
         self._last_said: object = None
         # Reads and writes take turns, so each answer is newer than the one before.
@@ -165,14 +171,20 @@ class Lease:
         return claim.holder == self.holder or is_restart or not self._is_live(claim)
 
     def _is_live(self, claim: Claim) -> bool:
-        # A renewal dated in the future, as after the server's clock is set back, runs out too.
-        renew_time, seen_at_ms = self._first_seen_ms.get(claim.namespace, (None, 0.0))
-        if renew_time != claim.renew_time:
-            self._first_seen_ms[claim.namespace] = claim.renew_time, steady_ms()
-        elif steady_ms() - seen_at_ms > claim.duration_ms + REQUEST_TIMEOUT_S * 1000:
-            return False
-        clock = self._client.clock
-        return claim.is_live(clock.earliest_ms() if clock.known else 0)
+        """Its end is fixed on our own clock at first sight, since the server's may leap."""
+        now_ms, last = steady_ms(), self._looks.get(claim.namespace)
+        if last and last.ends_at_ms == claim.ends_at_ms:
+            live_until_ms = last.live_until_ms
+        else:
+            clock = self._client.clock
+            left_ms = claim.ends_at_ms - (clock.earliest_ms() if clock.known else 0)
+            # A renewal dated in the future, as after the server's clock is set back, runs out too.
+            live_until_ms = now_ms + min(left_ms, claim.duration_ms + REQUEST_TIMEOUT_S * 1000)
+            if last and claim.ends_at_ms > last.ends_at_ms:
+                # It was renewed since we last looked, however long ago its date says.
+                live_until_ms = max(live_until_ms, last.at_ms + claim.duration_ms)
+        self._looks[claim.namespace] = _Look(now_ms, claim.ends_at_ms, live_until_ms)
+        return now_ms < live_until_ms
 
     async def _has_rival(self) -> bool:
         claims, _ = await overlapping_claims(self._client, self._scope)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -50,11 +51,14 @@ class Claim:
             brake=frozenset(annotations.get(PAUSED, "").lower().replace(",", " ").split()),
         )
 
-    def is_live(self, now_ms: int) -> bool:
+    @property
+    def ends_at_ms(self) -> float:
         if not (self.holder and self.renew_time):
-            return False
-        renewed_at_ms = datetime.fromisoformat(self.renew_time).timestamp() * 1000
-        return now_ms < renewed_at_ms + self.duration_ms
+            return -math.inf
+        return datetime.fromisoformat(self.renew_time).timestamp() * 1000 + self.duration_ms
+
+    def is_live(self, now_ms: int) -> bool:
+        return now_ms < self.ends_at_ms
 
     def overlaps(self, scope: str | None) -> bool:
         return scope is None or self.scope is None or scope == self.scope
