@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, cast
 
 from podledger.bus.interface import Batch, Output, Record, RowKey
 from podledger.bus.packing import pack_records
+from podledger.deciders.frame.context import Context
 from podledger.deciders.frame.facts import Known
 from podledger.deciders.frame.tables import Changes
 from podledger.model.commands import Message
-from podledger.model.decisions import Decision
 from podledger.model.events import Event, Synced
 from podledger.model.records import Undecodable, UnknownFormat, encode_row, unpack
 from podledger.model.sharing import shared
 from podledger.processor.checkpoints import checkpoint_before
 from podledger.processor.engine import Engine, Step
 from podledger.processor.pulse import Pulses
+from podledger.processor.spool import Spool
 from podledger.telemetry.deciding import DecidingSpans
 
 # A pass over more rows than this would hold the event loop for a tenth of a second.
@@ -31,14 +34,15 @@ class Folded:
 
     rows: Changes = field(default_factory=dict)
     messages: list[Message] = field(default_factory=list)
-    decisions: list[Decision] = field(default_factory=list)
+    decisions: Spool = field(default_factory=Spool)
     checkpoints: list[Record] = field(default_factory=list)
     pulses: list[Record] = field(default_factory=list)
 
     def add(self, step: Step) -> None:
         self.rows.update(step.rows)
         self.messages += step.messages
-        self.decisions += step.decisions
+        if step.decisions:
+            self.decisions.extend(step.decisions)
 
 
 class Fleet:
@@ -98,49 +102,62 @@ class Fleet:
             if record.opens_epoch:
                 context = self.engines[record.cluster].context
                 folded[record.cluster].checkpoints += checkpoint_before(record, context)
-            for step in self._apply(record, folded[record.cluster].pulses):
-                folded[record.cluster].add(step)
+            self._apply(record, folded[record.cluster])
         return folded
 
-    def _apply(self, record: Record, pulses: list[Record]) -> Iterator[Step]:
+    def _apply(self, record: Record, folded: Folded) -> None:
         engine = self.engines[record.cluster]
         try:
             events: Sequence[Event] = unpack(Event, record.value)
         except Undecodable as error:
-            yield engine.lose(f"a record of events could not be read ({error})")
+            folded.add(engine.lose(f"a record of events could not be read ({error})"))
+            return
         except UnknownFormat as error:
             place = f"cluster {record.cluster!r}: a record of events"
             raise UnknownFormat(f"{place} cannot be read: {error}") from None
-        else:
-            for event in events:
-                if event.type in ("seen", "gone", "result") and event.view:
-                    event.view = shared(event.view)
-                step = _sync(engine, event) if event.type == "synced" else engine.apply(event)
-                if self._spans:
-                    self._spans.take_step(record.cluster, event, step.messages, step.decisions)
-                if event.type == "tick" and event.epoch == engine.context.terms.epoch:
-                    pulses += self._pulses.after_tick(record.cluster, engine.context.clock.now_ms)
-                yield step
+        cluster, context = record.cluster, engine.context
+        for event in events:
+            if event.type == "synced":
+                folded.add(self._sync(cluster, event, folded.decisions))
+                continue
+            if event.type in ("seen", "gone", "result") and event.view:
+                event.view = shared(event.view)
+            step = engine.apply(event)
+            if self._spans:
+                self._spans.take_step(cluster, event, step.messages, step.decisions)
+            if event.type == "tick" and event.epoch == context.terms.epoch:
+                folded.pulses += self._pulses.after_tick(cluster, context.clock.now_ms)
+            folded.add(step)
+
+    def _sync(self, cluster: str, event: Synced, spool: Spool) -> Step:
+        """Its decisions go straight to the spool, and of its rows only those that differ stay."""
+        engine, earlier = self.engines[cluster], len(spool)
+        stored = _digests(engine.context)
+        engine.context.decisions = cast(Any, spool)  # deciders only append
+        rows, messages, _ = engine.apply(event)
+        if self._spans:
+            self._spans.take_step(cluster, event, messages, cast(Any, islice(spool, earlier, None)))
+        for name in [name for name, row in rows.items() if _digest(*name, row) in stored]:
+            del rows[name]
+        return Step(rows, messages, [])
 
 
 def _count_rows(engine: Engine) -> int:
     return sum(len(table.rows) for table in engine.context.store.tables.values())
 
 
-def _sync(engine: Engine, event: Synced) -> Step:
-    """Deciders put nearly all their rows at a sync, and few of those differ from what is stored."""
-    context = engine.context
-    before = {
-        hash((kind, key, encode_row(row)))
+def _digests(context: Context) -> set[int]:
+    """Of the deciders' rows. A sync puts nearly all of them, and changes few."""
+    return {
+        _digest(kind, key, row)
         for kind, table in context.store.tables.items()
         if kind not in context.facts.by_kind
         for key, row in table.rows.items()
     }
-    step = engine.apply(event)
-    rows = step.rows
-    for name in [name for name, row in rows.items() if hash((*name, encode_row(row))) in before]:
-        del rows[name]
-    return step
+
+
+def _digest(kind: str, key: str, row: object) -> int:
+    return hash((kind, key, encode_row(row)))
 
 
 def encode_output(folded: dict[str, Folded]) -> Output:
@@ -149,5 +166,5 @@ def encode_output(folded: dict[str, Folded]) -> Output:
         for (kind, key), row in each.rows.items():
             output.rows[RowKey(cluster, kind, key)] = None if row is None else encode_row(row)
         output.commands += pack_records(cluster, each.messages)
-        output.decisions += each.checkpoints + pack_records(cluster, each.decisions) + each.pulses
+        output.decisions += each.checkpoints + each.decisions.records(cluster) + each.pulses
     return output

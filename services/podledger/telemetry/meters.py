@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from opentelemetry.exporter.prometheus import PrometheusMetricReader
@@ -78,7 +78,7 @@ class Meters:
         for result in ("Agrees", "Differs"):
             self._comparisons.add(0, {"cluster": cluster, "result": result})
 
-    def count_decisions(self, cluster: str, decisions: Sequence[Decision]) -> None:
+    def count_decisions(self, cluster: str, decisions: Iterable[Decision]) -> None:
         """Tallies first, since the SDK takes far longer over each addition than a dict does."""
         tally = Counter(
             (each.decider, each.action, each.reason, each.facts.get("explained_by"))

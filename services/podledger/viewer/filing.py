@@ -104,7 +104,7 @@ class Filing:
         if action == "note-deletion" or (is_existence and facts.get("status") == "False"):
             change = "UPDATE subjects SET gone_ms = ifnull(gone_ms, ?) WHERE id = ?"
             self._database.execute(change, (decision.at_ms, subject))
-        elif action in ("track", "node-condition", "follow", "enter", "rank", "halt"):
+        elif action in ("track", "node-condition", "follow", "enter", "rank", "halt", "suspect"):
             self._database.execute(
                 "UPDATE subjects SET tracked = 1, gone_ms = iif(gone_ms < ?, NULL, gone_ms) "
                 "WHERE id = ?",
