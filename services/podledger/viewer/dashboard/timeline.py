@@ -34,7 +34,7 @@ ENDS_OF_A_WAIT = (*standing.WAITS, *standing.VERDICTS, "jobs/note-deletion")
 ATTEMPTS = f"""SELECT * FROM attempts INDEXED BY {{}} WHERE {FAMILY} AND {{}}
     AND outcome IS NOT 'Adopted' AND (seen_ms, pod_uid) < (:before_ms, :before_uid)
     ORDER BY seen_ms DESC, pod_uid DESC LIMIT {PAGE_ATTEMPTS + 1}"""
-ALL = ATTEMPTS.format("attempts_in_order", "1")
+ALL = ATTEMPTS.format("attempts_in_order", "seen_ms >= 0")
 BAD = ATTEMPTS.format("bad_attempts_in_order", "outcome != 'Succeeded'")
 WAITS = f"""SELECT * FROM decisions WHERE {FAMILY} AND topic = 'jobs/wait'
     AND at_ms >= :from_ms AND at_ms < :before_ms ORDER BY at_ms DESC LIMIT {MOST_WAITS}"""
