@@ -29,6 +29,7 @@ from podledger.history.report.changes import Changes
 from podledger.history.report.ledger import Ledger
 from podledger.history.report.maintenance import MaintenanceLog
 from podledger.history.report.report import Report
+from podledger.history.report.suspects import SuspectLog
 from podledger.model.decisions import Decision
 from podledger.model.events import Event
 from podledger.model.policy import Policy
@@ -141,6 +142,7 @@ class _Cluster:
         self._ledger.open(self._context)
         self._maintenance = MaintenanceLog(self.name, report.spool)
         self._maintenance.take(recap(self._context))
+        self._suspects = SuspectLog(self.name, report.spool, self._context)
         report.clusters.append(self.name)
         if begin.is_export:
             report.exported.add(self.name)
@@ -157,6 +159,7 @@ class _Cluster:
         self._take(lambda player: player.finish(end.until_ms))
         self._changes.finish()
         self._maintenance.close(end.until_ms)
+        self._suspects.close()
         self._ledger.close(self._context, end.until_ms, end.doubted_owners)
         self._report.until_ms = max(self._report.until_ms or 0, end.until_ms)
         self._report.pods_without_outcome += self._ledger.pods_without_outcome
@@ -170,6 +173,7 @@ class _Cluster:
             self._changes.take(recorded, decisions)
         self._ledger.take(decisions)
         self._maintenance.take(decisions)
+        self._suspects.take(decisions)
         if report.chart:
             report.chart.take(self.name, decisions)
         if self._options.with_decisions and decisions:

@@ -16,7 +16,7 @@ MOST_TRIES = 10
 class RemoveFinalizer:
     pod: Pod
     marks = ("pod finalizer",)
-    decider = "jobs"
+    deciders = frozenset({"jobs"})
 
     def __str__(self) -> str:
         return f"pod {self.pod.namespace}/{self.pod.name}"

@@ -152,7 +152,7 @@ def _ask(undos: list[Undo]) -> None:
             f"nothing was changed, as there is no terminal to ask on; "
             f"add --yes to remove {_count(undos)}, or --dry-run only to look"
         )
-    if RemoveFinalizer.decider in _deciders(undos):
+    if RemoveFinalizer.deciders <= _deciders(undos):
         say("If podledger takes these Jobs up again, it cannot count the pods that were released.")
     print(f"Remove {_count(undos)}? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
@@ -161,7 +161,7 @@ def _ask(undos: list[Undo]) -> None:
 
 def _deciders(undos: Sequence[Undo]) -> set[str]:
     """Those that must be stopped. With nothing to undo, Jobs may still be about to get pods."""
-    return {undo.decider for undo in undos} or {RemoveFinalizer.decider}
+    return {each for undo in undos for each in undo.deciders} or set(RemoveFinalizer.deciders)
 
 
 def _count(undos: Sequence[Undo]) -> str:

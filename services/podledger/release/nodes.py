@@ -1,4 +1,4 @@
-"""Finds what node maintenance has left on nodes and requests, and takes it off again."""
+"""Finds what maintenance and health have left on nodes and requests, and takes it off again."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from podledger.connector.kube.bulk import list_items
 from podledger.connector.kube.client import MERGE_PATCH, Client, Refused
 from podledger.errors import Failure
+from podledger.model.health_names import CLEARED_AT, REQUESTOR, SUSPECT_TAINT, SUSPECTED_AT
 from podledger.model.names import (
     CORDONED_FOR,
     INITIAL_STATE,
@@ -31,6 +32,8 @@ from podledger.requesting.resource import (
 )
 
 RECORDS = (TAKEN, INITIAL_STATE, WAIT_STARTED, READY_TIME)
+NODE_NOTES = (CORDONED_FOR, SUSPECTED_AT, CLEARED_AT)
+TAINTS = (PENDING_TAINT, SUSPECT_TAINT)
 PUT_BACK = "podledger release put this back in the queue"
 
 
@@ -40,15 +43,18 @@ class Node:
     is_cordoned: bool
     cordoned_for: str | None
     taints: list[Json]
+    notes: list[str]  # the keys of our annotations
 
     @classmethod
     def of(cls, node: Json) -> Node:
         metadata, spec = node["metadata"], node.get("spec") or {}
+        annotations = metadata.get("annotations") or {}
         return cls(
             version=metadata["resourceVersion"],
             is_cordoned=bool(spec.get("unschedulable")),
-            cordoned_for=(metadata.get("annotations") or {}).get(CORDONED_FOR),
+            cordoned_for=annotations.get(CORDONED_FOR),
             taints=spec.get("taints") or [],
+            notes=[key for key in NODE_NOTES if key in annotations],
         )
 
 
@@ -59,10 +65,27 @@ class GiveBack:
     name: str
     node: Node | None
     requests: list[Request]  # anyone's
-    decider = "maintenance"
 
     def __str__(self) -> str:
         return f"node {self.name}"
+
+    @property
+    def deciders(self) -> set[str]:
+        notes = self.node.notes if self.node else []
+        by_health = self.filed or SUSPECT_TAINT in self.taints or set(notes) - {CORDONED_FOR}
+        by_maintenance = self.taken or PENDING_TAINT in self.taints or CORDONED_FOR in notes
+        return {
+            name
+            for name, is_so in (("health", by_health), ("maintenance", by_maintenance))
+            if is_so
+        }
+
+    @property
+    def filed(self) -> list[Request]:
+        """Those that podledger itself filed, for a suspect node."""
+        return [
+            each for each in self.requests if each.requestor == REQUESTOR and not each.is_deleted
+        ]
 
     @property
     def taken(self) -> list[Request]:
@@ -82,17 +105,19 @@ class GiveBack:
         return self.node.cordoned_for is not None or "false" in states
 
     @property
-    def has_taint(self) -> bool:
-        return bool(self.node and any(each["key"] == PENDING_TAINT for each in self.node.taints))
+    def taints(self) -> list[str]:
+        keys = {each["key"] for each in self.node.taints} if self.node else ()
+        return [key for key in TAINTS if key in keys]
 
     @property
     def marks(self) -> list[str]:
         marks = []
         if self.has_cordon:
             marks.append("cordon")
-        elif self.node and self.node.cordoned_for is not None:
+        elif self.node and self.node.notes and SUSPECT_TAINT not in self.taints:
             marks.append("node annotation")
-        return marks + ["taint"] * self.has_taint + ["request finalizer"] * len(self.taken)
+        marks += ["taint"] * len(self.taints) + ["request finalizer"] * len(self.taken)
+        return marks + ["repair request"] * len(self.filed)
 
     async def apply(self, client: Client) -> None:
         for _ in range(MOST_TRIES):
@@ -118,15 +143,20 @@ class GiveBack:
         open, and the record of a cordon outlives the cordon."""
         taken = [await _requeue(client, request) for request in self.taken]
         node = self.node
-        if node and (self.has_cordon or self.has_taint or node.cordoned_for is not None):
-            others = [taint for taint in node.taints if taint["key"] != PENDING_TAINT]
+        if node and (self.has_cordon or self.taints or node.notes):
+            others = [taint for taint in node.taints if taint["key"] not in TAINTS]
             spec = {"taints": others} | ({"unschedulable": None} if self.has_cordon else {})
-            metadata = {"resourceVersion": node.version, "annotations": {CORDONED_FOR: None}}
+            metadata = {"resourceVersion": node.version, "annotations": dict.fromkeys(NODE_NOTES)}
             change = {"metadata": metadata, "spec": spec}
             await _patch(client, f"{NODES}/{self.name}", change, "give it back")
         for request in taken:
             change = {"metadata": freed(request) | {"resourceVersion": request.version}}
             await _patch(client, request.path, change, f"free {request}")
+        for request in self.filed:
+            same = {"preconditions": {"uid": request.uid}}
+            response = await client.request("DELETE", request.path, same)
+            if not response.ok:
+                raise response.failure(f"delete {request}")
 
 
 def freed(request: Request) -> Json:
@@ -166,7 +196,8 @@ async def count_taken(client: Client, namespace: str) -> int:
 
 
 def _is_under_repair(request: Request) -> bool:
-    is_handed_back = request.is_deleted and not request.sharers
+    """podledger may hand back a request of its own, unless another requestor has joined it."""
+    is_handed_back = (request.is_deleted or request.requestor == REQUESTOR) and not request.sharers
     return request.phase == FAILED or (request.phase == READY and not is_handed_back)
 
 

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from podledger.manifests import manifest_text
-from podledger.model.names import NEXT_ATTEMPT
+from podledger.model.names import NEXT_ATTEMPT, REFUNDS
 from podledger.release.progress import Progress
 from podledger.release.survey import Json, controller_of, true_conditions
 from podledger.terminal import printable
@@ -19,7 +19,7 @@ GENERATED_LABELS = {
     for name in ("controller-uid", "job-name")
 }
 # The second is a copy of the old manifest, managedBy included.
-STALE_ANNOTATIONS = {NEXT_ATTEMPT, "kubectl.kubernetes.io/last-applied-configuration"}
+STALE_ANNOTATIONS = {NEXT_ATTEMPT, REFUNDS, "kubectl.kubernetes.io/last-applied-configuration"}
 
 
 def why_not_replaced(job: Json) -> str | None:

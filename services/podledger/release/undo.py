@@ -17,8 +17,8 @@ class Undo(Protocol):
         """What is removed, each in the singular."""
 
     @property
-    def decider(self) -> str:
-        """The decider that would put it back."""
+    def deciders(self) -> Collection[str]:
+        """Those that would put it back."""
 
     async def apply(self, client: Client) -> None:
         """Raises `Failure` if the mark may still be there."""

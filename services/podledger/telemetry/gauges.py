@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 from podledger.connector.connector import Connector
 from podledger.deciders.frame.context import Context
+from podledger.deciders.frame.facts import Known
 from podledger.deciders.jobs.rows import JobRow
 from podledger.model.commands import COMMAND_LIFE_MS
+from podledger.model.views import JobView
 from podledger.processor.engine import DECIDERS, Engine
 from podledger.processor.fleet import Fleet, Folded
 from podledger.processor.loop import Processor
+from podledger.telemetry.health import add_health_gauges
 from podledger.telemetry.maintenance import add_maintenance_gauges
 from podledger.telemetry.meters import BACKOFF_REASONS, Meters, Reading
 
@@ -39,6 +42,12 @@ def _job_in_backoff(context: Context, uid: str, row: JobRow) -> bool:
     return is_waiting and not is_set_aside and _job_exists(context, uid)
 
 
+def _job_without_status(_: Context, uid: str, known: Known[JobView]) -> bool:
+    job = known.view
+    is_untouched = job.status.started_at_ms is None and not job.status.conditions
+    return job.managed and is_untouched and not known.gone and job.deleted_at_ms is None
+
+
 def _set_aside(decider: str) -> RowGauge:
     description = "Objects for which a decider stopped after an internal error"
     gauge = RowGauge("set_aside_objects", description, f"{decider}.aside", lambda *_: True)
@@ -47,6 +56,12 @@ def _set_aside(decider: str) -> RowGauge:
 
 ROW_GAUGES = (
     RowGauge("jobs_in_backoff", "Jobs that wait out a backoff", "jobs.job", _job_in_backoff),
+    RowGauge(
+        "jobs_without_status",
+        "Managed Jobs that no status has been written to",
+        "Job",
+        _job_without_status,
+    ),
     *(_set_aside(decider.name) for decider in DECIDERS),
 )
 
@@ -146,7 +161,8 @@ class ProcessorMetrics:
             meters.add_gauge(name, unit, description, partial(self._read_engines, read))
         for name, description in {gauge.name: gauge.description for gauge in ROW_GAUGES}.items():
             meters.add_gauge(name, "", description, partial(self._read_rows, name))
-        add_maintenance_gauges(meters, lambda: ((c, t.engine.context) for c, t in self._all()))
+        for add_gauges in (add_maintenance_gauges, add_health_gauges):
+            add_gauges(meters, lambda: ((c, t.engine.context) for c, t in self._all()))
         meters.add_gauge(
             "halted_partitions",
             "",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from podledger.deciders.shadow.headline import headline
-from podledger.viewer import maintenance, standing
+from podledger.viewer import health, maintenance, standing
 from podledger.viewer.past import Json, Past, Row, facts_of, identity_json, moment
 from podledger.viewer.questions import Scope
 from podledger.viewer.words import age, condition_name, hours, reference
@@ -71,9 +71,11 @@ def _node(past: Past, key: Row) -> Json:
     cluster, name = key["cluster"], key["name"]
     node = standing.current_node(past, cluster, name)
     last_failure = f"SELECT max(ended_ms) FROM attempts WHERE {standing.ON_NODE} AND {FAILURES}"
+    suspicion = health.standing(past, cluster, name)
     return {
         "cluster": cluster,
         "name": name,
+        "suspect": suspicion and suspicion[1],
         "troubles": standing.troubles(past, node.id, past.at_ms) if node else [],
         "attempts": past.totals(standing.ON_NODE, node=name, cluster=cluster),
         "lastFailureAt": moment(past.all(last_failure, node=name, cluster=cluster)[0][0]),
@@ -182,6 +184,7 @@ RESOURCES = (
             WHERE id = subject AND node IS NOT NULL""",
         _node,
         {
+            "SUSPECT": lambda node: node["suspect"] and node["suspect"]["state"],
             "TROUBLE": lambda node: ",".join(map(condition_name, node["troubles"])),
             **_attempts("active", "succeeded", "failed", "disrupted"),
             "LAST FAILURE": lambda node: node["lastFailureAt"],

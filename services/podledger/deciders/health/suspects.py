@@ -135,8 +135,8 @@ class Suspects:
 
     def _reason_to_clear(self, node: NodeView | None, suspicion: Suspicion) -> str | None:
         if node is None:
-            is_known = suspicion.node.uid and "Node" in self._context.terms.kinds
-            return "NodeDeleted" if is_known else None
+            known = self._context.facts.nodes.get(suspicion.node.uid)
+            return "NodeDeleted" if known and known.gone else None
         if suspicion.node.uid not in ("", node.uid):
             return "NodeDeleted"
         if on.is_exempt(node):

@@ -15,6 +15,7 @@ from podledger.history.report.report import Report
 def write_json(report: Report, out: BinaryIO) -> None:
     _write_list(out, b'{"jobs": ', report.jobs())
     _write_list(out, b',\n"workloads": ', report.workloads())
+    _write_list(out, b',\n"suspectNodes": ', report.suspect_nodes())
     _write_list(out, b',\n"maintenance": ', report.maintenance())
     _write_list(out, b',\n"differences": ', report.differences())
     _write_list(out, b',\n"changedDecisions": ', report.changes())

@@ -62,7 +62,7 @@ def _rulings(decisions: list[Decision]) -> dict[Key, Ruling]:
     rulings: dict[Key, Ruling] = {}
     last_failures: dict[tuple[str, int], Key] = {}  # by Job and event
     for decision, topic, text in _ruled(decisions):
-        uid, pod = decision.subject.uid, decision.facts.get("pod")
+        uid, pod = decision.subject.uid or decision.subject.name, decision.facts.get("pod")
         name = str(pod) if topic == "replacement" else None
         key = uid, topic, name and str(decision.facts["pod_uid"])
         rulings[key] = Ruling(decision.subject, name, decision.at_ms, text)
@@ -82,5 +82,7 @@ def _ruled(decisions: list[Decision]) -> Iterator[tuple[Decision, str, str]]:
         elif decision.decider == "jobs" and decision.action in ("fail", "complete"):
             outcome = "Failed" if decision.action == "fail" else "Complete"
             yield decision, "outcome", f"{outcome} ({decision.reason})"
+        elif decision.decider == "health" and decision.action == "suspect":
+            yield decision, "suspicion", f"suspect at {format_time(decision.at_ms)}"
         elif decision.action == "exceed":
             yield decision, "restart limit", decision.reason

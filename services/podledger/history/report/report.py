@@ -8,7 +8,7 @@ from typing import Any
 
 from podledger.deciders.shadow.headline import STOCK_DEFECTS, headline
 from podledger.history.coverage import Coverage
-from podledger.history.report import entries, maintenance
+from podledger.history.report import entries, maintenance, suspects
 from podledger.history.report.chart import Chart
 from podledger.history.report.entries import Entry
 from podledger.history.report.spool import Spool
@@ -61,6 +61,9 @@ class Report:
 
     def maintenance(self) -> Iterator[Entry]:
         return self.spool.notes(maintenance.TOPIC)
+
+    def suspect_nodes(self) -> Iterator[Entry]:
+        return self.spool.notes(suspects.TOPIC)
 
     def changes(self) -> Iterator[Entry]:
         return self.spool.notes("change")

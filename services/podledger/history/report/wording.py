@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from podledger.history.report import maintenance
+from podledger.history.report import maintenance, suspects
 from podledger.history.report.changes import CAVEAT
 from podledger.history.report.entries import Entry
 from podledger.history.report.report import Report
@@ -38,11 +38,15 @@ def tables(report: Report) -> list[Table]:
 
         return Table(title, (*place, *headings.split(", ")), entries, row)
 
+    def suspect(entry: Entry) -> tuple[str, ...]:
+        return *(entry[part] for part in place[:-1]), *suspects.cells(entry)
+
     job_headings = "name, outcome, reason, succeeded, failed, first failure"
     other_headings = "workload, pods, failed, disrupted, restarts, GPU-hours, first failure"
     return [
         table("Jobs", job_headings, report.jobs, _job),
         table("Other workloads", other_headings, report.workloads, _workload),
+        Table("Suspect nodes", (*place[:-1], *suspects.HEADINGS), report.suspect_nodes, suspect),
         table("Maintenance", maintenance.HEADINGS, report.maintenance, maintenance.cells),
         table("Differences", "name, explained by, difference", report.differences, _difference),
         table("Changed decisions", "name, decision, was, would be", report.changes, _change),

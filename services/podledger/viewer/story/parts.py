@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from podledger.viewer import maintenance_story
+from podledger.viewer import health, maintenance_story
 from podledger.viewer.past import Json, Past, Subject, identity_json, moment
 from podledger.viewer.questions import Scope
 from podledger.viewer.story import failures, pods_and_nodes, remarks, workloads
@@ -45,6 +45,8 @@ OF_A_POD = (
 )
 OF_A_NODE = (
     Part("status", pods_and_nodes.node_status, pods_and_nodes.tell_node_status),
+    Part("suspect", health.verdict, health.tell_verdict),
+    Part("earlierSuspicions", health.history, health.tell_history),
     Part("maintenance", maintenance_story.of_node, maintenance_story.tell_of_node),
     Part("changes", pods_and_nodes.node_changes, pods_and_nodes.tell_node_changes),
     Part("failures", pods_and_nodes.node_failures, pods_and_nodes.tell_node_failures),
@@ -93,7 +95,7 @@ def _trimmed_ms(past: Past, subject: Subject) -> int | None:
 def _trace_id(story: Json) -> str | None:
     """That of the failure if there was one, since it leads on to all that followed."""
     failure = (story.get("firstFailure") or story).get("attempt")
-    sources = (failure, story.get("wait"), story.get("verdict"))
+    sources = (failure, story.get("wait"), story.get("verdict"), story.get("suspect"))
     return next((each["traceId"] for each in sources if each and each["traceId"]), None)
 
 

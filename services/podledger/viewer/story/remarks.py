@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from podledger.viewer import standing
+from podledger.viewer import health, standing
 from podledger.viewer.past import Json, Past, Row, Subject, decision_json, moment
 
 MOST_LISTED = 20
@@ -16,7 +16,7 @@ TOLD_ELSEWHERE = {
     *(*FINDINGS, *SHADOW, *RESTART_LIMIT, *standing.VERDICTS, *standing.WAITS),
     *(standing.NODE_CONDITION, "attempts/restart", "jobs/note-failure", "jobs/note-deletion"),
     *("jobs/track", "jobs/count", "jobs/create", "jobs/remove", "jobs/release"),
-    *("maintenance/enter", "maintenance/evict", standing.DOUBT),
+    *("maintenance/enter", "maintenance/evict", standing.DOUBT, *health.TOPICS),
 }
 SAYING_THEIR_REASON = ("shadow/compare", "attempts/restart", "jobs/note-status")
 FAILURE_COSTS = {
