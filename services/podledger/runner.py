@@ -88,8 +88,10 @@ def _listen(
         routes.append(metrics_route(active.meters.scrape))
     if "viewer" in plan.roles:
         from podledger.viewer import api
+        from podledger.viewer.dashboard import server
 
         routes += api.routes(folder.path)
+        routes += server.routes(folder.path, plan.settings.dashboard.trace_url)
     return listening(plan.listen, plan.settings.listen, routes)
 
 
