@@ -21,6 +21,7 @@ class Terms:
     policy: Policy = field(default_factory=Policy)
     read_only: bool = True
     kinds: tuple[str, ...] = ()  # those that were listed completely
+    namespace: str | None = None  # the only one that the connector serves, if any
 
 
 @dataclass(slots=True)
