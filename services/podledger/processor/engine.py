@@ -40,7 +40,7 @@ DECIDERS: tuple[type[Decider], ...] = (
     MaintenanceDecider,
 )
 RESULT_PATIENCE_MS = LONGEST_SEND_MS + 5000
-HEADER_KEY = "self"
+ONLY_KEY = "self"
 
 
 class Step(NamedTuple):
@@ -51,7 +51,8 @@ class Step(NamedTuple):
 
 @dataclass(slots=True)
 class Header:
-    terms: Terms
+    """What nearly every event changes. The terms, which are larger, have a row of their own."""
+
     clock: Clock
     following: Following
     wake_asked_ms: int | None = None
@@ -63,7 +64,8 @@ class Engine:
         self._epochs = Epochs(context)
         self._recorder = Recorder(context)
         self._headers = context.store.table("cluster", Header)
-        self.header = Header(context.terms, context.clock, self._epochs.following)
+        self._terms = context.store.table("terms", Terms)
+        self.header = Header(context.clock, self._epochs.following)
         self.deciders = {decider.name: decider(context) for decider in DECIDERS}
         self._in_order = list(self.deciders.values())
         self._on_change = [each.changed for each in self._in_order]
@@ -80,9 +82,10 @@ class Engine:
 
     def restored(self) -> None:
         context = self.context
-        if header := self._headers.get(HEADER_KEY):
+        context.terms = self._terms.get(ONLY_KEY) or context.terms
+        if header := self._headers.get(ONLY_KEY):
             self.header = header
-            context.terms, context.clock = header.terms, header.clock
+            context.clock = header.clock
             self._epochs.following = header.following
         context.timers.rebuild()
         self._recorder.rebuild()
@@ -145,6 +148,7 @@ class Engine:
         self.deciders[command.decider].resolved(command, result)
 
     def _start_sync(self) -> None:
+        self._terms.put(ONLY_KEY, self.context.terms)
         self.context.timers.clear()
         self.header.wake_asked_ms = None
         for key in list(self.context.outstanding.rows):
@@ -153,6 +157,7 @@ class Engine:
     def _end_sync(self, event: Synced) -> None:
         clock, following = self.context.clock, self._epochs.following
         self.context.terms.kinds = event.kinds
+        self._terms.put(ONLY_KEY, self.context.terms)
         self._recorder.bury_unseen(event.kinds)
         following.phase = "live"
         clock.ticked_ms = clock.now_ms
@@ -190,8 +195,8 @@ class Engine:
 
     def _finish_step(self) -> Step:
         context, header = self.context, self.header
-        header.terms, header.following = context.terms, self._epochs.following
-        self._headers.put(HEADER_KEY, header)
+        header.following = self._epochs.following
+        self._headers.put(ONLY_KEY, header)
         step = Step(context.store.take_changes(), context.messages, context.decisions)
         context.messages, context.decisions = [], []
         return step
