@@ -52,10 +52,6 @@ class Executor:
     def busy(self) -> bool:
         return self._queued > 0
 
-    @property
-    def swamped(self) -> bool:
-        return self._queued > 3 * MOST_AT_ONCE
-
     def submit(self, command: Command) -> None:
         if self._queued >= MOST_QUEUED:
             self._report(command, NotSent("too many commands are waiting").result(command))

@@ -10,6 +10,7 @@ import structlog
 
 from podledger.bus.interface import Bus, BusUnavailable, Record
 from podledger.bus.packing import pack_records
+from podledger.connector.kube.pace import Pace
 from podledger.model.events import Event
 from podledger.telemetry import active
 from podledger.telemetry.watching import EventSpans
@@ -17,8 +18,7 @@ from podledger.telemetry.watching import EventSpans
 MOST_BUFFERED = 100_000
 MOST_APPENDED = 1000
 RETRY_S = 0.5
-# Behind a long queue, a quicker decision would only wait, and small batches cost more.
-GATHER_WHEN_BUSY_S = 0.05
+GATHER_S, ENOUGH_GATHERED = 0.05, 200  # in a flood
 log = structlog.get_logger()
 
 
@@ -30,7 +30,7 @@ class Publisher:
         self._bus, self.cluster, self._now_ms, self._on_full = bus, cluster, now_ms, on_full
         self._buffer: list[Event] = []
         self._next_number = 0
-        self.executor_is_swamped: Callable[[], bool] = lambda: False
+        self._pace = Pace()
         self._spans = EventSpans(active.tracer, cluster) if active.tracer else None
         self._has_events, self._is_drained = asyncio.Event(), asyncio.Event()
 
@@ -52,9 +52,10 @@ class Publisher:
     async def run(self) -> None:
         while True:
             await self._has_events.wait()
-            if self.executor_is_swamped() and len(self._buffer) < MOST_APPENDED:
-                await asyncio.sleep(GATHER_WHEN_BUSY_S)
+            if len(self._buffer) < ENOUGH_GATHERED and self._pace.is_flood:
+                await asyncio.sleep(GATHER_S)
             events = self._buffer[:MOST_APPENDED]
+            self._pace.count(len(events))
             records = pack_records(self.cluster, events)
             if events[0].number == 0:
                 records[0] = records[0]._replace(opens_epoch=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Collection
 from functools import partial
 from typing import Protocol
@@ -112,9 +113,12 @@ def _fold_and_encode(fleet: Fleet, batch: Batch) -> tuple[dict[str, Folded], Out
 
 
 def _log_decisions(folded: dict[str, Folded]) -> None:
+    logs_routine = log.is_enabled_for(logging.DEBUG)
     for cluster, each in folded.items():
         for decision in each.decisions:
             action, subject = decision.action, decision.subject
+            if action in ROUTINE_ACTIONS and not logs_routine:
+                continue
             say = log.debug if action in ROUTINE_ACTIONS else log.info
             (log.error if action in ALARMING_ACTIONS else say)(
                 decision.message,

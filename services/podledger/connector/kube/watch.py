@@ -15,6 +15,7 @@ import structlog
 
 from podledger.connector.kube.client import Client, Params, Refused, Response, Unreachable
 from podledger.connector.kube.clock import steady_ms
+from podledger.connector.kube.pace import Pace
 from podledger.errors import Failure
 
 __all__ = ["Change", "Expired", "Page", "Refused", "Unreachable", "Watch", "list_pages"]
@@ -32,6 +33,7 @@ SILENCE_S = 40.0
 FIRST_RETRY_S = 0.1
 LONGEST_RETRY_S = 5.0
 LOG_EVERY_MS = 60_000
+GATHER_S, ENOUGH_GATHERED_BYTES = 0.025, 128 * 1024  # in a flood
 
 Change = tuple[str, dict[str, Any]]  # ADDED, MODIFIED or DELETED, and the object
 
@@ -90,6 +92,7 @@ class Watch:
         self._params = params or {}
         self._log = log.bind(context=client.target.name, path=path)
         self._logged_at_ms = -math.inf
+        self._pace = Pace()
 
     async def __aiter__(self) -> AsyncGenerator[list[Change]]:
         retry_s = 0.0
@@ -134,6 +137,9 @@ class Watch:
                         yield changes
                     if failure:
                         raise failure
+                    self._pace.count(len(changes))
+                    if self._pace.is_flood and 0 < sum(map(len, lines)) < ENOUGH_GATHERED_BYTES:
+                        await asyncio.sleep(GATHER_S)
             finally:
                 self.healthy = False
 
