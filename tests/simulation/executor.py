@@ -1,5 +1,6 @@
 """What the modelled connector does for each action. A new action needs an entry in ACTIONS."""
 
+from podledger.connector.actions.health import taint_patch
 from podledger.model import names
 from podledger.model.times import format_time
 from tests.simulation import workloads
@@ -57,7 +58,21 @@ def read_job(server, subject, action, actor):
     return server.get(subject.uid)
 
 
-ACTIONS = {each.__name__: each for each in (create_pod, change_pod, write_job_status, read_job)}
+def set_suspect_taint(server, subject, action, actor):
+    def edit(node):
+        if patch := taint_patch(node, action):
+            node["metadata"]["annotations"] = {
+                key: text for key, text in patch["metadata"]["annotations"].items() if text
+            }
+            node["spec"] |= patch["spec"]
+
+    return server.update(subject.uid, edit, actor)
+
+
+ACTIONS = {
+    each.__name__: each
+    for each in (create_pod, change_pod, write_job_status, read_job, set_suspect_taint)
+}
 
 
 def _as_stored(status):
