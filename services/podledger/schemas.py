@@ -1,4 +1,4 @@
-"""Writes the JSON Schema of every record and of the settings, and the page that lists settings.
+"""Writes the JSON Schema of every record, of settings and of scenarios, and the page of settings.
 
 python -m podledger.schemas FOLDER [PAGE]
 """
@@ -18,6 +18,7 @@ from podledger.model.events import Event
 from podledger.model.records import Packed, StoredRow
 from podledger.processor.engine import Engine
 from podledger.settings import Settings, known_keys
+from podledger.simulation.input.scenario import Scenario
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 PAGE_HEAD = """# Settings
@@ -48,6 +49,7 @@ def schemas() -> dict[str, bytes]:
     stored: Any = StoredRow
     types: dict[str, Any] = {
         "settings": Settings,
+        "scenario": Scenario,
         "events": Packed[Event],
         "commands": Packed[Message],
         "decisions": Packed[Decision],

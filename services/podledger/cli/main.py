@@ -17,6 +17,7 @@ from podledger.cli.release import release
 from podledger.cli.replay import replay
 from podledger.cli.request import request
 from podledger.cli.run import run
+from podledger.cli.simulate import simulate
 from podledger.errors import Failure
 from podledger.terminal import printable
 
@@ -33,6 +34,7 @@ app.command()(explain)
 app.command()(export)
 app.command()(request)
 app.command()(replay)
+app.command()(simulate)
 app.command()(lint)
 app.command()(demo)
 app.command()(release)

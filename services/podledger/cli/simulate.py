@@ -32,7 +32,8 @@ def simulate(
         ),
     ],
     seed: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**53, help="The same seed gives the same result.")
+        int,
+        typer.Option(metavar="N", min=0, max=2**53, help="The same seed gives the same result."),
     ] = 0,
     output: Annotated[Output, typer.Option("--output", "-o", help="The format.")] = Output.TABLE,
     print_example: Annotated[

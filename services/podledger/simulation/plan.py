@@ -68,7 +68,7 @@ def make_plan(source: Source, seed: int) -> Plan:
     cluster = read_dump([source.file(name) for name in scenario.dump])
     start_ms = to_ms((scenario.start or DEFAULT_START) - EPOCH)
     if cluster.newest_at_ms and not scenario.start:
-        start_ms = (cluster.newest_at_ms // UNIT_MS["d"] + 1) * UNIT_MS["d"]
+        start_ms = (cluster.newest_at_ms // UNIT_MS["h"] + 1) * UNIT_MS["h"]
     plan = Plan(scenario, seed, start_ms, start_ms + to_ms(scenario.duration), cluster)
     for add in (_add_nodes, _add_services, _add_jobs, _add_faults, _add_requests):
         add(source, plan)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from podledger.connector.actions.health import repair_manifest
 from podledger.deciders.attempts.identity import runs_to_completion
 from podledger.model import commands, names
 from podledger.model import health_actions as health
@@ -14,6 +15,7 @@ from podledger.model import placement_actions as placement
 from podledger.model.commands import Command
 from podledger.model.convert import view_of
 from podledger.model.events import Result
+from podledger.model.health_names import CLEARED_AT, SUSPECT_TAINT, SUSPECTED_AT
 from podledger.model.times import format_time
 from podledger.model.views import Disruption, Ref, Taint, View
 from podledger.simulation.cluster.cluster import Cluster
@@ -21,9 +23,6 @@ from podledger.simulation.cluster.pods import Pod
 from podledger.simulation.cluster.requests import CONFIG_UID
 from podledger.simulation.cluster.server import Refused
 from podledger.simulation.record import Eviction
-
-SUSPECT_TAINT = "podledger.io/suspect"
-SUSPECTED_AT, CLEARED_AT = "podledger.io/suspected-at", "podledger.io/cleared-at"
 
 
 def perform(cluster: Cluster, command: Command) -> None:
@@ -142,8 +141,6 @@ def set_suspect_taint(cluster: Cluster, ref: Ref, taint: health.SetSuspectTaint)
 
 
 def file_repair(cluster: Cluster, node: Ref, repair: health.FileRepair) -> View:
-    from podledger.connector.actions.health import repair_manifest
-
     manifest, uid = repair_manifest(node.name, repair), cluster.server.new_uid()
     manifest["metadata"] |= {"uid": uid, "creationTimestamp": format_time(cluster.server.now_ms)}
     view = view_of("NodeMaintenance", manifest)

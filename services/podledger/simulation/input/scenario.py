@@ -29,7 +29,7 @@ MOST_NODES = 10_000
 MOST_ENTRIES = 1000
 MOST_POLICIES = 8
 LONGEST_RUN = timedelta(days=400)
-DEFAULT_START = datetime(2026, 1, 5, tzinfo=UTC)  # a Monday
+DEFAULT_START = datetime(2026, 1, 5, 12, tzinfo=UTC)  # a Monday
 Baseline = Literal["stock", "three-in-a-row"]
 
 
@@ -190,7 +190,7 @@ class Contender(Part):
 class Scenario(Part):
     duration: Span
     start: AwareDatetime | None = None
-    """By default a Monday at midnight UTC, or the midnight after the newest object of the dump."""
+    """By default a Monday at noon UTC, or the full hour after the newest object of the dump."""
     dump: tuple[FileName, ...] = Field((), max_length=64)
     """Files written by `kubectl get -o yaml` or `-o json`."""
     dumped_jobs_run_for: Spans | None = None

@@ -63,7 +63,8 @@ def _round_up(most: int) -> int:
 def _points(values: list[int], top: int) -> str:
     steps = len(values) - 1
     return " ".join(
-        f"{100 * step / steps:.2f},{100 - 100 * value / top:.1f}" for step, value in enumerate(values)
+        f"{100 * step / steps:.2f},{100 - 100 * value / top:.1f}"
+        for step, value in enumerate(values)
     )
 
 

@@ -115,7 +115,9 @@ def _maintenance(windows: Sequence[Window], record: Record) -> Entry:
 
 def _opened_at_ms(windows: Sequence[Window], at_ms: int) -> int:
     openings = ((opening_at([window], 0, at_ms), to_ms(window.duration)) for window in windows)
-    return min((each.until_ms - span_ms for each, span_ms in openings if each.is_open), default=at_ms)
+    return min(
+        (each.until_ms - span_ms for each, span_ms in openings if each.is_open), default=at_ms
+    )
 
 
 def _fault(record: FaultRecord, plan: Plan) -> Entry:

@@ -115,14 +115,18 @@ def _rows(
 
 
 def _windows(policy: Entry) -> list[tuple[str, ...]]:
-    return [(each["opensAt"], _cell(each["nodes"])) for each in policy["maintenance"]["windows"] or ()]
+    return [
+        (each["opensAt"], _cell(each["nodes"])) for each in policy["maintenance"]["windows"] or ()
+    ]
 
 
 def _stuck(policy: Entry) -> list[tuple[str, ...]]:
     """Those that have started come first, since the rest wait for their slots."""
     unfinished = [each for each in policy["requests"] if not each["doneAt"]]
     unfinished.sort(key=lambda each: each["startedAt"] is None)
-    return [(each["node"], each["phase"], each["waitsFor"] or "time ran out") for each in unfinished]
+    return [
+        (each["node"], each["phase"], each["waitsFor"] or "time ran out") for each in unfinished
+    ]
 
 
 def _unplaced(policy: Entry) -> list[tuple[str, ...]]:
