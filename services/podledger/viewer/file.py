@@ -66,7 +66,8 @@ CREATE TABLE attempts (
 CREATE INDEX attempts_by_pod ON attempts (pod);
 CREATE INDEX attempts_by_node ON attempts (node, outcome, ended_ms) WHERE node IS NOT NULL;
 CREATE INDEX attempts_by_age ON attempts (ended_ms) WHERE ended_ms IS NOT NULL;
-CREATE INDEX attempts_in_order ON attempts (subject, seen_ms);
+-- Partial only so that a query must ask for it: one that reads every attempt is faster without.
+CREATE INDEX attempts_in_order ON attempts (subject, seen_ms) WHERE seen_ms >= 0;
 CREATE INDEX bad_attempts_in_order ON attempts (subject, seen_ms) WHERE outcome != 'Succeeded';
 CREATE TABLE pulses (cluster TEXT PRIMARY KEY, at_ms INTEGER NOT NULL);
 CREATE TABLE changes (id INTEGER PRIMARY KEY, subject INTEGER NOT NULL);
