@@ -80,6 +80,8 @@ def run(
         raise BadInput("--namespace: maintenance must see the pods of every namespace on a node")
     if namespace is not None and settings.placement.enabled:
         raise BadInput("--namespace: placement must see the pods of every namespace on a node")
+    if namespace is not None and settings.health.mode == "act":
+        raise BadInput("--namespace: health.mode=act taints nodes, which belong to no namespace")
     if read_only and Role.CONNECTOR not in chosen:
         raise BadInput("--read-only belongs on the connector: no other role writes to a cluster")
     clusters = _clusters(kubeconfig, contexts or [], cluster) if Role.CONNECTOR in chosen else {}

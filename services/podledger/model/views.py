@@ -77,7 +77,7 @@ class PodView(ObjectView):
     has_empty_dir: bool = False
     requests: tuple[str, ...] = ()  # the names of the resources that its regular containers request
     gang: str | None = None  # the name of its pod group, in any scheduler's spelling
-    # These three are set only under Policy.fits_pods, and until it has finished.
+    # These three are set only under Policy.fits_pods, and not on a finished pod outside a gang.
     demands: SharedDemands | None = None
     unschedulable: str | None = None  # the message of its PodScheduled condition
     nominated_node: str | None = None

@@ -41,6 +41,10 @@ class Timers:
             self._queue.add((at_ms, name))
         self._find_earliest()
 
+    def at_ms(self, decider: str, key: str) -> int | None:
+        timer = self._table.get(f"{decider}/{key}")
+        return timer.at_ms if timer else None
+
     def take_due(self, now_ms: int) -> list[Timer]:
         due = [self._table.rows[name] for _, name in self._queue.irange(maximum=(now_ms + 1, ""))]
         for timer in due:

@@ -10,13 +10,14 @@ from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
 from podledger.deciders.frame.guard import Guard
 from podledger.deciders.maintenance import configuration, history
-from podledger.deciders.maintenance.queue import admission
+from podledger.deciders.maintenance.queue import admission, fit
 from podledger.deciders.maintenance.queue.ranking import Ranking
 from podledger.deciders.maintenance.request import Request
 from podledger.deciders.maintenance.rows import Admission, RequestRow, Tables
 from podledger.deciders.maintenance.site import Site
 from podledger.deciders.maintenance.work import chores, evictions, steps
 from podledger.deciders.maintenance.work.writes import is_leaving
+from podledger.deciders.placement.decider import PlacementDecider
 from podledger.model.commands import Command
 from podledger.model.events import Result
 from podledger.model.maintenance_views import RequestView
@@ -43,7 +44,7 @@ class MaintenanceDecider(Decider):
             self._admitter.find_reasons()
         site.touched_requests.clear()
         site.touched_nodes.clear()
-        site.needs_pass = False
+        site.needs_pass = site.has_opening = False
 
     def synced(self) -> None:
         self._guard.reset()
@@ -106,6 +107,8 @@ class MaintenanceDecider(Decider):
                 self._touch_everything()
         elif key in (admission.QUEUE_TIMER, admission.SWEEP_TIMER):
             site.needs_pass = True
+        elif key == fit.FIT_TIMER:
+            fit.due_again(site)
         elif key == chores.HALT or key.startswith(chores.NODE_PREFIX):
             chores.chore_due(site, key)
         else:
@@ -113,6 +116,10 @@ class MaintenanceDecider(Decider):
 
     def decide(self) -> None:
         site = self.site
+        for node in site.placement.settled_nodes:
+            site.touched_requests |= site.census.holders[node]
+        if site.placement.has_more_room:
+            fit.note_opening(site)
         # A request that is moved on can halt the queue, and so call for another pass.
         while site.touched_requests or site.needs_pass or site.touched_nodes:
             self._review_touched()
@@ -124,13 +131,18 @@ class MaintenanceDecider(Decider):
             nodes, site.touched_nodes = site.touched_nodes, set()
             for name in sorted(nodes):
                 chores.care_for_node(site, name)
+        if site.has_opening:
+            site.has_opening = False
+            fit.note_opening(site)
 
     def forget(self, known: Known[Any]) -> None:
         self._guard.forget(known.view.uid)
 
     def _index_facts(self) -> None:
         facts = self.context.facts
-        site = self.site = Site(self.context, self.tables, self.voice)
+        site = self.site = Site(
+            self.context, self.tables, self.voice, self.earlier(PlacementDecider)
+        )
         config = configuration.find_config(site)
         site.config_uid = config.uid if config else ""
         for node in facts.nodes.rows.values():
@@ -150,6 +162,8 @@ class MaintenanceDecider(Decider):
     def _enrol(self, view: RequestView, row: RequestRow) -> Request:
         request = self.site.requests[view.uid] = Request(view, row)
         self.site.requests_on.add(view.node, view.uid)
+        if row.misfit:
+            self.site.misfits.add(view.uid)
         return request
 
     def _started(self) -> set[str]:
@@ -179,6 +193,8 @@ class MaintenanceDecider(Decider):
             request = self._enrol(view, RequestRow())
         elif view.deleted_at_ms is not None and not request.deleted:
             request.row.retry = None  # the way out must not wait for what failed on the way in
+        if view.generation != request.view.generation:
+            fit.forget_look(site, request)
         request.see(view)
         site.save(request)
         history.note_phase(site, request)
@@ -194,6 +210,7 @@ class MaintenanceDecider(Decider):
         site.touched_nodes.add(request.view.node)
         self._ranking.file(request, gone=True)
         self._admitter.forget(request)
+        site.misfits.discard(uid)
         del site.requests[uid]
         self.voice.wake(uid, None)
 
@@ -249,4 +266,5 @@ def _for_new_epoch(row: RequestRow) -> RequestRow:
     """The cluster wins."""
     row.sent = row.surveyed = row.uncordoned = row.queued = False
     row.retry, row.admission, row.evictions = None, None, {}
+    row.misfit = None
     return row

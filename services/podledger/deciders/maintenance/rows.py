@@ -34,6 +34,12 @@ class DrainAttempt:
 
 
 @dataclass(slots=True)
+class Misfit:
+    wait: Wait
+    openings: int  # the queue's count when it was found
+
+
+@dataclass(slots=True)
 class RequestRow:
     phase: str = ""  # the last that was reported
     phase_since_ms: int = 0
@@ -46,6 +52,7 @@ class RequestRow:
     queued: bool = False  # nothing of its own holds it back
     points: dict[str, int] = field(default_factory=dict)  # by ranker
     not_before_ms: int = 0  # after a drain that was given up
+    misfit: Misfit | None = None
     admission: Admission | None = None
 
     sent: bool = False
@@ -75,6 +82,7 @@ class QueueRow:
     rival: str | None = None  # the Lease that the original operator holds
     passed_at_ms: int = 0  # the time by which the gates were last judged
     swept_at_ms: int = 0
+    openings: int = 0  # changes that could have made room for a misfit
     next_start_ms: int | None = None  # as last reported
     starts_ms: list[int] = field(default_factory=list)  # the latest, as many as the rate allows
     last_move_ms: int = 0  # the last start or end

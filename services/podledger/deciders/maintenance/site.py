@@ -9,6 +9,7 @@ from podledger.deciders.maintenance.census import Census
 from podledger.deciders.maintenance.occupancy import Occupancy
 from podledger.deciders.maintenance.request import Request
 from podledger.deciders.maintenance.rows import QueueRow, Tables
+from podledger.deciders.placement.decider import PlacementDecider
 from podledger.model import names
 from podledger.model.views import NodeView, Ref
 
@@ -18,7 +19,10 @@ NEEDED_TO_START = (*NEEDED_TO_CLEAN_UP, "MaintenanceOperatorConfig", "DaemonSet"
 
 
 class Site:
-    def __init__(self, context: Context, tables: Tables, voice: Voice) -> None:
+    def __init__(
+        self, context: Context, tables: Tables, voice: Voice, placement: PlacementDecider
+    ) -> None:
+        self.placement = placement
         self.context, self.tables, self.voice = context, tables, voice
         terms = context.terms
         self.policy, self.read_only = terms.policy.maintenance, terms.read_only
@@ -29,12 +33,14 @@ class Site:
         self.requests: dict[str, Request] = {}
         self.requests_on = Groups()  # UIDs by node name
         self.admitted: set[str] = set()  # those with a slot that are not yet Scheduled
+        self.misfits: set[str] = set()
         self.daemon_sets = Groups()  # UIDs by namespace and name
         self.config_uid = ""
         # What the event being applied has touched. Empty between events.
         self.touched_requests: set[str] = set()
         self.touched_nodes: set[str] = set()
         self.needs_pass = False
+        self.has_opening = False
 
     @property
     def now_ms(self) -> int:
@@ -76,6 +82,7 @@ class Site:
         if holds == (uid in holders[node]):
             return
         (holders.add if holds else holders.discard)(node, uid)
+        self.has_opening |= not holds
         self.census.recount(node)
         self.touch_node(node)
         self.needs_pass = True

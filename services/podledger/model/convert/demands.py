@@ -25,7 +25,7 @@ _validate = TypeAdapter[Demands](SharedDemands).validator.validate_python
 
 
 def complete_pod(view: PodView, pod: Json) -> None:
-    if view.finished:
+    if view.finished and not view.gang:
         return
     metadata, spec, status = pod["metadata"], pod.get("spec") or {}, pod.get("status") or {}
     view.demands = _demands(metadata, spec, status)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from sortedcontainers import SortedSet
 
 from podledger.deciders.frame.wait import Wait
+from podledger.deciders.maintenance.queue import fit
 from podledger.deciders.maintenance.queue.gates import (
     next_start_ms,
     shared_gates,
@@ -45,7 +46,15 @@ class Admitter:
         self._ranking.rank_requestors()
         # Taken now, since the picks themselves change them.
         requestor_points: dict[str, dict[str, int]] = {}
+        misfits = 0
         while request := self._pick():
+            if misfits == fit.MOST_LOOKS_AT_ONCE:
+                fit.look_again_soon(site)
+                break
+            if not fit.fits(site, request):
+                misfits += 1
+                review_touched()
+                continue
             name = request.view.requestor
             points = requestor_points.setdefault(name, self._ranking.points_of(name))
             self._admit(request, request.row.points | points)

@@ -47,6 +47,10 @@ def _resting(site: Site, request: Request) -> Wait | None:
     return Wait("DrainGivenUp", message, until_ms)
 
 
+def _misfit(_: Site, request: Request) -> Wait | None:
+    return request.row.misfit.wait if request.row.misfit else None
+
+
 def _unwritable(site: Site, request: Request) -> Wait | None:
     if not site.acting:
         return None
@@ -58,7 +62,7 @@ def _unwritable(site: Site, request: Request) -> Wait | None:
     return None
 
 
-HOLDS = (invalid, node_missing, _deleted, _node_busy, protected, _resting, _unwritable)
+HOLDS = (invalid, node_missing, _deleted, _node_busy, protected, _resting, _misfit, _unwritable)
 
 
 def hold_on(site: Site, request: Request) -> Wait | None:

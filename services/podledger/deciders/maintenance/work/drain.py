@@ -39,12 +39,22 @@ def assess_drain(site: Site, request: Request, progress: Progress) -> None:
         100 * gone // attempt.eviction_pods if attempt.eviction_pods else 100,
         tuple(map(full_name, remaining)),
     )
+    if not remaining and (arriving := site.placement.arriving_on(request.view.node)):
+        pods_named = name_some([describe_pod(pod) for pod in arriving])
+        progress.wait = Wait("PodsArriving", f"Waiting for bindings under way: {pods_named}")
+        return
     if not remaining:
         progress.phase = "Ready"
         return
     progress.to_evict = [pod for pod in remaining if pod.deleted_at_ms is None]
     progress.wait = _explain(request, remaining)
     progress.wake_at_ms = _attempt_ends_at_ms(spec, attempt)
+
+
+def needing_a_home(site: Site, request: Request) -> list[PodView]:
+    """The pods on the node that its drain evicts, and that something may then create again."""
+    pods = site.occupancy.pods_on(request.view.node) if request.view.drain else ()
+    return [p for p in pods if not (p.finished or is_daemon(p)) and _must_go(site, request, p)]
 
 
 def _must_go(site: Site, request: Request, pod: PodView) -> bool:
