@@ -37,6 +37,7 @@ TABLE = "rows"
 HEARTBEATS_PER_SESSION = 6
 SEEK_TIMEOUT_S = 5.0
 BOOT_WAIT_S = 5.0
+HELD_CHECK_S = 0.02
 # A service logs under its module's name unless told otherwise.
 FAUST_LOG = logging.getLogger("faust.podledger")
 
@@ -207,6 +208,16 @@ class _Consumer(driver.Consumer):
 
     logger = FAUST_LOG
 
+    held: Set[TP] = frozenset()  # those whose inbox is full
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        """Faust's own pause would throw away what it has fetched, and cost a seek."""
+        if not (self.held and active_partitions):
+            return await super()._getmany(active_partitions, timeout)
+        if wanted := active_partitions - self.held:
+            return await super()._getmany(wanted, HELD_CHECK_S)
+        return await asyncio.sleep(HELD_CHECK_S, {})
+
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
@@ -245,6 +256,10 @@ class _Source:
         with suppress(AssertionError, AttributeError, KafkaError):
             return self._app.consumer.highwater(TP(self._topic, partition))
         return None
+
+    def hold(self, partition: int, is_held: bool) -> None:
+        consumer, place = cast(_Consumer, self._app.consumer), {TP(self._topic, partition)}
+        consumer.held = consumer.held | place if is_held else consumer.held - place
 
     async def seek(self, partition: int, offset: int) -> None:
         if self._app.rebalancing:

@@ -33,6 +33,9 @@ class Source(Protocol):
     def highwater(self, partition: int) -> int | None:
         """The end of the log when it was last fetched from, if known."""
 
+    def hold(self, partition: int, is_held: bool) -> None:
+        """Fetch no more of it for now, or fetch it again. What was fetched still arrives."""
+
     async def seek(self, partition: int, offset: int) -> None:
         """Try to go on from this offset. Messages from before the seek may still arrive."""
 
@@ -45,25 +48,21 @@ class Inbox:
         self._queue: deque[Message] = deque()
         self._queued_bytes = 0
         self._arrived = Signal()
-        self._drained = Signal()
-        self._closed = False
+        self._is_held = False
         self._after_loss = False
         self._astray = False
         self._may_seek_at_s = 0.0
         self.next_offset = 0
 
     async def put(self, message: Message) -> None:
-        while not self._closed and (
-            len(self._queue) >= MAX_QUEUED_RECORDS or self._queued_bytes >= MAX_QUEUED_BYTES
-        ):
-            await self._drained.wait()
+        """Never waits, because one stream serves every partition."""
         self._queue.append(message)
         self._queued_bytes += len(message.value or b"")
         self._arrived.notify()
+        self._hold_if_full()
 
     def close(self) -> None:
-        self._closed = True
-        self._drained.notify()
+        self._source.hold(self._place.partition, False)
 
     async def start_after(self, position: int) -> None:
         self.next_offset = position + 1
@@ -95,8 +94,14 @@ class Inbox:
             elif lead > 0 or lead < -FAR_BEHIND_RECORDS or self._end_lead() < 0:
                 # No transaction writes events, so their offsets have no holes of their own.
                 self._astray = True
-        self._drained.notify()
+        self._hold_if_full()
         return records
+
+    def _hold_if_full(self) -> None:
+        is_full = len(self._queue) >= MAX_QUEUED_RECORDS or self._queued_bytes >= MAX_QUEUED_BYTES
+        if is_full != self._is_held:
+            self._is_held = is_full
+            self._source.hold(self._place.partition, is_full)
 
     async def _wait(self) -> None:
         try:
