@@ -1,7 +1,10 @@
-from dataclasses import replace
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
+import podledger.deciders
 from podledger.connector.actions import ACTIONS, perform
 from podledger.connector.actions.permitted import COMMANDS_OF
 from podledger.connector.actions.sender import Sender
@@ -9,6 +12,8 @@ from podledger.connector.kinds import needs_for
 from podledger.connector.kube.client import Response
 from podledger.connector.watcher import Watcher
 from podledger.errors import BadInput
+from podledger.model.commands import Action
+from podledger.processor.engine import DECIDERS
 from podledger.settings import load_settings
 from tests.unit.connector.support import Published, command
 
@@ -46,6 +51,15 @@ async def test_only_what_is_permitted_is_sent(settings, decider, objection):
 
 def test_every_kind_of_command_has_a_decider():
     assert set().union(*COMMANDS_OF.values()) == set(ACTIONS)
+
+
+@pytest.mark.parametrize("decider", [decider.name for decider in DECIDERS])
+def test_a_decider_is_allowed_just_the_commands_that_it_makes(decider):
+    folder = Path(podledger.deciders.__file__).with_name(decider)
+    source = "".join(file.read_text() for file in folder.rglob("*.py"))
+    kinds = get_args(get_args(Action)[0])
+    made = {fields(kind)[0].default for kind in kinds if f"{kind.__name__}(" in source}
+    assert made == COMMANDS_OF.get(decider, set())
 
 
 def test_the_access_check_asks_for_nothing_that_is_not_permitted():

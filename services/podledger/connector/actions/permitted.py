@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from podledger.connector.actions.health import HEALTH_ACTIONS
 from podledger.model.commands import Command
 from podledger.model.connector_policy import ConnectorPolicy
 
@@ -24,7 +23,7 @@ COMMANDS_OF: dict[str, frozenset[str]] = {
         }
     ),
     "placement": frozenset({"bind_pod", "mark_unschedulable", "preempt_pod", "write_group_status"}),
-    "health": frozenset(HEALTH_ACTIONS),
+    "health": frozenset({"set_suspect_taint", "file_repair", "delete_request"}),
 }
 
 
