@@ -35,7 +35,7 @@ def unserved(served):
             if metric not in served:
                 missing.add(metric)
             missing |= {f"{metric}{{{label}}}" for label in labels - served.get(metric, labels)}
-        # What a query groups by or shows is a label of its first metric. Prometheus adds `instance`.
+        # A query groups by, and shows, labels of its first metric. Prometheus adds `instance`.
         shown = set(re.findall(r"\w+", " ".join(map(" ".join, GROUPING.findall(text)))))
         metric = selectors[0][0]
         lacking = shown - served.get(metric, shown) - {"instance"}

@@ -113,11 +113,34 @@ async def drain(cluster, pod, served):
     assert await cluster.node(cluster.a) == {}
 
 
+async def find_a_bad_node(cluster):
+    """Health taints it and asks for its repair, and clears it when the request is deleted."""
+
+    async def attempt(name, node, exit_code):
+        [pod] = await cluster.jobs.live_pods(name)
+        await cluster.kubelet.finish(await cluster.kubelet.bind(pod, node), exit_code)
+
+    async def is_free():
+        return await cluster.node(cluster.b) == {} and not await cluster.api.list(cluster.requests)
+
+    for name in (f"witness-{number}" for number in range(30)):
+        await cluster.jobs.create(name)
+        await attempt(name, cluster.b, 1)
+        await attempt(name, cluster.a, 0)
+        if "taints" in await cluster.node(cluster.b):
+            break
+    [request] = await until(lambda: cluster.api.list(cluster.requests))
+    await cluster.reaches(request["metadata"]["name"], "Ready")
+    await cluster.api.delete(f"{cluster.requests}/{request['metadata']['name']}")
+    await until(is_free)
+
+
 async def test_embedded_with_a_standby_and_every_decider(release, cluster, controllers):
     settings = {
-        "maintenance": {"enabled": True, "namespace": release.namespace},
+        "maintenance": {"enabled": True, "namespace": cluster.namespace},
         "placement": {"enabled": True},
-        "health": {"mode": "act"},
+        "health": {"mode": "act", "node_days_per_false_alarm": 10},
+        "jobs": {"backoff": {"base": "0s"}},
     }
     assert "PodSecurity" not in release.install({"settings": settings}).stderr
     release.kubectl("wait", "--for=condition=Established", "crd", "--all")
@@ -132,6 +155,7 @@ async def test_embedded_with_a_standby_and_every_decider(release, cluster, contr
 
     await run_a_job(cluster, "first")
     await drain(cluster, await place_a_job(cluster, "placed"), note_metrics)
+    await find_a_bad_node(cluster)
     await note_metrics()
     assert unserved(labels) == set()
     assert (await fetch(leader, "/metrics", with_token=False))[0] == 401

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from podledger.connector.actions import health, jobs, kubeflow, nodes, placement, pods, requests
+from podledger.connector.actions.permitted import objection_to
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kube.client import Unreachable
-from podledger.connector.actions.permitted import objection_to
 from podledger.model.convert import MalformedObject
 from podledger.model.events import Result
 
