@@ -6,7 +6,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
-from itertools import islice, zip_longest
+from itertools import chain, starmap, zip_longest
 
 from aiokafka import TopicPartition, errors
 
@@ -14,12 +14,14 @@ from podledger.bus.interface import Batch, Output, RowKey
 from podledger.bus.kafka import wire
 from podledger.bus.kafka.clients import batches, send
 from podledger.bus.kafka.inbox import Inbox
+from podledger.bus.kafka.latest import Latest
 from podledger.bus.kafka.log import Log
-from podledger.bus.limits import MAX_BATCH_RECORDS, check_output
+from podledger.bus.limits import check_output
 from podledger.errors import Failure
 
 # Well inside the transaction's own timeout, whose expiry cannot be told from being fenced.
-COMMIT_TIMEOUT_S = 15.0
+LONGEST_COMMIT_S = 45.0
+COMMIT_TIMEOUT_S = 15.0  # without progress: a large cluster's first sync is many batches
 CLAIM_TIMEOUT_S = 30.0
 HINT_INTERVAL_S = 2.0
 
@@ -63,12 +65,11 @@ class Claim:
 
     async def restore(self) -> AsyncIterator[Sequence[tuple[RowKey, bytes]]]:
         table = await self._read_changelog()
-        table.pop(wire.BARRIER_KEY, None)
+        table.pop(wire.BARRIER_KEY)
         try:
-            await self._inbox.start_after(self._position(table.pop(wire.POSITION_KEY, None)))
-            rows = ((wire.decode_row_key(key), value) for key, value in table.items())
-            while chunk := list(islice(rows, MAX_BATCH_RECORDS)):
-                yield chunk
+            await self._inbox.start_after(self._position(table.pop(wire.POSITION_KEY)))
+            for chunk in table.chunks():
+                yield [(wire.decode_row_key(key), value) for key, value in chunk]
                 await asyncio.sleep(0)
         except ValueError as error:
             raise Failure(
@@ -85,8 +86,8 @@ class Claim:
             await self._may_commit.wait()
         with self._kafka.clients.explaining_errors(f"commit partition {self.name}"):
             try:
-                async with self.committing, asyncio.timeout(COMMIT_TIMEOUT_S):
-                    await self._transact(output)
+                async with self.committing, asyncio.timeout(COMMIT_TIMEOUT_S) as limit:
+                    await self._transact(output, limit)
             except errors.ProducerFenced as error:
                 raise Failure(
                     f"another processor has taken over partition {self.name} of "
@@ -94,12 +95,14 @@ class Claim:
                     "longer than kafka.session_timeout. It is safe to start it again"
                 ) from error
 
-    async def _transact(self, output: Output) -> None:
+    async def _transact(self, output: Output, limit: asyncio.Timeout) -> None:
         producer, topics = self._producer, self._topics
         position = wire.Position(self._inbox.next_offset - 1, topics.partitions)
-        rows = [wire.encode_row(key, value) for key, value in output.rows.items()]
+        rows = starmap(wire.encode_row, output.rows.items())
+        now_s = asyncio.get_running_loop().time
+        latest_s = now_s() + LONGEST_COMMIT_S
         contents = {
-            topics.changelog: batches(producer, [*rows, wire.encode_position(position)]),
+            topics.changelog: batches(producer, chain(rows, [wire.encode_position(position)])),
             topics.commands: batches(producer, map(wire.encode_record, output.commands)),
             topics.decisions: batches(producer, map(wire.encode_record, output.decisions)),
         }
@@ -115,6 +118,7 @@ class Claim:
             for stored in await asyncio.gather(*sent):
                 if stored.topic == topics.changelog:
                     self._note_stored(stored.offset)
+            limit.reschedule(min(now_s() + COMMIT_TIMEOUT_S, latest_s))
         if time.monotonic() >= self._hint_due_s:
             # The group's offset: where the stream starts after a rebalance, and what lag
             # monitors read. Written here, it is never ahead of the position.
@@ -132,16 +136,12 @@ class Claim:
             )
         self._last_stored = max(offset, self._last_stored)
 
-    async def _read_changelog(self) -> dict[bytes, bytes]:
-        table: dict[bytes, bytes] = {}
+    async def _read_changelog(self) -> Latest:
+        table = Latest()
         whole = {self._changelog: range(self.barrier + 1)}
         async with aclosing(self._kafka.read(whole, follow=False)) as chunks:
             async for messages in chunks:
-                for message in messages:
-                    if message.value is None:
-                        table.pop(message.key or b"", None)
-                    else:
-                        table[message.key or b""] = message.value
+                table.add(messages)
         return table
 
     def _position(self, stored: bytes | None) -> int:
