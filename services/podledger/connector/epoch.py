@@ -78,7 +78,6 @@ class Epoch:
                 client, writer.lease, self._watcher, self._publisher
             )
             writer.notices.commands_are_waiting = lambda: executor.busy
-            self._publisher.executor_is_swamped = lambda: executor.swamped
 
     @property
     def can_see(self) -> bool:

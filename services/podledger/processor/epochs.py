@@ -83,7 +83,7 @@ class Epochs:
             synced_at_ms=old.synced_at_ms,
             bystanders=old.bystanders,
         )
-        context.terms = Terms(event.epoch, event.policy, event.read_only)
+        context.terms = Terms(event.epoch, event.policy, event.read_only, namespace=event.namespace)
         context.clock.event, context.clock.now_ms = event.number, event.at_ms
         return True
 
