@@ -74,7 +74,7 @@ def _possible_outcomes(job, pod):
         was_evicted = any(write.action == "eviction" for write in pod.writes)
         was_suspended = job.ever(lambda state: state["spec"].get("suspend"))
         if was_suspended:
-            return {"failed", None} if was_evicted else {None}
+            return {None, "failed" if was_evicted else None, "succeeded" if won else None}
     return {"failed", "succeeded"} if won and pod.deleted.earliest_s < verdict_s else {"failed"}
 
 
