@@ -25,8 +25,9 @@ FAILED = "outcome IN ('Failed', 'Disrupted')"
 # A deletion is a failure if its Job counted it, or, for other owners, if failures soon followed.
 COUNTED = """EXISTS (SELECT 1 FROM decisions INDEXED BY decisions_by_pod
     WHERE subject = attempts.subject AND pod = attempts.pod AND topic = 'jobs/note-failure')"""
-FAILURES = f"""FROM attempts WHERE {FAMILY} AND {ENDED} AND ({FAILED} OR outcome = 'Deleted' AND (
-    {FINISHED_MS} BETWEEN :since AND :until OR {COUNTED}))"""
+UNSUCCESSFUL = "attempts INDEXED BY bad_attempts_in_order WHERE outcome != 'Succeeded'"
+FAILURES = f"""FROM {UNSUCCESSFUL} AND {FAMILY} AND {ENDED} AND (
+    {FAILED} OR outcome = 'Deleted' AND ({FINISHED_MS} BETWEEN :since AND :until OR {COUNTED}))"""
 SECOND = f"{FINISHED_MS} / 1000"
 # Within a second a disruption goes first: it kills its peers, and a crash evicts nobody.
 LIKELY_CAUSE = f"{SECOND}, outcome = 'Failed', ended_ms, pod"
@@ -112,8 +113,8 @@ def _tell_wave(wave: Json) -> list[str]:
 def disruptions(past: Past, subject: Subject) -> list[Json]:
     """The latest few causes, each with the first attempt that it hit."""
     causes = past.all(
-        f"SELECT *, count(*) AS hit, min({FINISHED_MS}) AS first_ms FROM attempts "
-        f"WHERE {FAMILY} AND {ENDED} AND (outcome = 'Disrupted' OR outcome = 'Deleted' AND "
+        f"SELECT *, count(*) AS hit, min({FINISHED_MS}) AS first_ms FROM {UNSUCCESSFUL} "
+        f"AND {FAMILY} AND {ENDED} AND (outcome = 'Disrupted' OR outcome = 'Deleted' AND "
         f"(:any_deletion OR {COUNTED})) "
         f"GROUP BY outcome, disruption, disrupted_by, {FINISHED_MS} / 3600000 "
         f"ORDER BY first_ms DESC LIMIT {MOST_DISRUPTERS}",
