@@ -7,6 +7,7 @@ import pytest
 from podledger.connector.kube.claims import leases_path
 from podledger.connector.lease import Lease
 from podledger.errors import Failure
+from podledger.model.health_names import REQUESTOR, SUSPECT_TAINT, SUSPECTED_AT
 from podledger.model.names import (
     CORDONED_FOR,
     INITIAL_STATE,
@@ -110,6 +111,24 @@ async def test_nodes_are_given_back_unless_under_repair(desk, api):
     assert await desk.cordoned() == {"was-cordoned", "theirs"}
     assert not {"ready", "failed", "shared"} & (await desk.requests(NAMESPACE)).keys()
     assert "There is nothing to remove." in (await desk.run("podledger release")).err
+
+
+async def test_suspect_nodes_go_back_to_work_unless_another_requestor_has_joined(desk, api):
+    install_crds(desk.plane)
+    await hold(desk, "suspect", "Ready", requestorID=REQUESTOR)
+    await hold(desk, "joined", "Ready", requestorID=REQUESTOR, additionalRequestors=["nic"])
+    for node in ("suspect", "joined"):
+        taints = [OTHER_TAINT, {"key": SUSPECT_TAINT, "effect": "NoSchedule"}]
+        metadata = {"annotations": {SUSPECTED_AT: "2026-01-01T00:00:00Z"}}
+        await api.patch(f"{NODES}/{node}", {"metadata": metadata, "spec": {"taints": taints}})
+
+    run = await desk.run("podledger release --yes")
+    assert "Removed 1 cordon, 1 taint, 1 request finalizer and 1 repair request." in run.err
+    assert await desk.cordoned() == (await desk.requests(NAMESPACE)).keys() == {"joined"}
+    await desk.run("\n".join(re.findall(r"^ +(kubectl .*)", run.err, re.MULTILINE)))
+    for node in await api.list(NODES):
+        assert node["spec"] == {"taints": [OTHER_TAINT]} and "annotations" not in node["metadata"]
+    assert not await desk.requests(NAMESPACE)
 
 
 async def test_a_node_that_turns_ready_while_the_question_waits_is_left(desk):

@@ -38,7 +38,7 @@ def test_the_cluster_is_shown_when_there_are_several(ask, tmp_path):
 def test_workloads_nodes_and_clusters(ask):
     llama = ["ml", "llama", "PyTorchJob", "Inactive", "0", "0", "31", "1", "0", "512.6"]
     assert ask("get workloads").rows[2][:10] == llama
-    node = ["gpu-17", "Cordoned,Unreachable", "0", "0", "0", "1", f"{DAY}T02:14:00Z"]
+    node = ["gpu-17", "-", "Cordoned,Unreachable", "0", "0", "0", "1", f"{DAY}T02:14:00Z"]
     assert ask("get no gpu-17").rows[1] == node
     assert len(ask("get nodes -n ignored").rows) == 1 + 32 + 2
     cluster = ["east", "Synced", f"{DAY}T00:00:00Z", "ReadOnly", "all", "namespaces", "1"]

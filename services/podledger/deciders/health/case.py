@@ -51,6 +51,7 @@ class Vote(NamedTuple):
 class Case:
     score: float = 0.0  # of the starts that have enough workloads behind them
     raw_score: float = 0.0  # of all starts
+    weight_days: float = 0.0  # of all starts, which is the raw score if nothing points either way
     start: Failure | None = None  # the earliest that is likely
     votes: list[Vote] = field(default_factory=list)  # since then
 
@@ -79,6 +80,7 @@ class Judge:
                     gpu_ratios[place] *= new.ratios[place] / before
             term = _term(failure, record, survivors, ratios, gpu_ratios if has_gpus else None)
             case.raw_score += term
+            case.weight_days += failure.weight_days
             proven = conditions + sum(each.is_proven for each in votes.values())
             if len(votes) + conditions >= fewest_workloads and proven >= FEWEST_PROVEN:
                 case.score += term

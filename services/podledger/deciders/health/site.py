@@ -17,7 +17,8 @@ class Site:
     def __init__(self, context: Context) -> None:
         self._context, terms = context, context.terms
         self.policy = terms.policy.health
-        self.may_write = not terms.read_only
+        # Nodes belong to no namespace, and a taint may be that of a podledger that serves all.
+        self.may_write = not terms.read_only and terms.namespace is None
         self.acts = self.may_write and self.policy.mode == "act"
         self.files = (
             self.acts and terms.policy.maintenance.enabled and "NodeMaintenance" in terms.kinds

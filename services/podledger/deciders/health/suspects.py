@@ -17,7 +17,9 @@ from podledger.model.times import format_time, whole_seconds
 from podledger.model.views import NodeView
 
 TIMER = "review"
-LAPSE_SHARE = 1e-4  # of the threshold: far enough below it that a suspicion does not flicker
+# A suspicion lapses far below the threshold, so that it does not flicker.
+LAPSE_RATIO, LAPSE_SHARE = 5, 0.01
+PROMISING_SHARE = 1e-4  # of the threshold
 SOONEST_REVIEW_MS, LATEST_REVIEW_MS = 2000, 6 * 3_600_000
 MOST_URGENT = 500  # people's own requests go up to 1000
 LONGEST_NODE_NAME = 200
@@ -40,15 +42,14 @@ class Suspects:
         conditions = self._site.conditions_against(name)
         case = self._judge.weigh(name, at_ms, policy.min_workloads, len(conditions))
         threshold, review_at_ms = policy.node_days_per_false_alarm, None
-        is_weak = case.raw_score < threshold * LAPSE_SHARE
         if suspicion:
-            if is_weak:
+            if case.raw_score <= min(case.weight_days * LAPSE_RATIO, threshold * LAPSE_SHARE):
                 self._end(name, "EvidenceGone", at_ms)
         elif on.is_exempt(self._site.nodes.get(name)):
             pass
         elif case.score >= threshold:
             self._begin(name, case, conditions, at_ms)
-        elif not is_weak:
+        elif case.raw_score >= threshold * PROMISING_SHARE:
             # Retries that keep running elsewhere strengthen the case without any event.
             now_ms = self._context.clock.now_ms
             pause_ms = (now_ms - self._evidence.on_node[name][-1].at_ms) // 2
