@@ -1,25 +1,19 @@
-"""The story that `podledger demo` tells. Every line reports what the API server showed."""
+"""The demo's first scene: backoff and a crash. Every line reports what the API server showed."""
 
 from __future__ import annotations
 
 import asyncio
-import subprocess
-import sys
-import time
 from collections import Counter
 from datetime import datetime
-from pathlib import Path
 
+from podledger.demo.stage import Stage
 from podledger.errors import Failure
 from podledger.model import names
 from podledger.testing import builders
-from podledger.testing.api import Api, Json, jobs_path, pods_path
-from podledger.testing.control_plane import ControlPlane
+from podledger.testing.api import Json, jobs_path, pods_path
 from podledger.testing.kubelet import Kubelet
-from podledger.testing.processes import Server
 from podledger.testing.waits import until
 
-PODLEDGER = (sys.executable, "-m", "podledger")
 NAMESPACE = "default"
 POD_RUNS_S = 1.5
 JOBS = (
@@ -39,14 +33,12 @@ SCRIPT = {("flaky", None): (1, 137), ("shards", "1"): (1,), ("broken", None): (2
 
 
 class Tour:
-    def __init__(self, plane: ControlPlane, api: Api) -> None:
-        self._plane, self._api = plane, api
-        self._state = plane.dir / "state"
-        self._began_at_s = time.monotonic()
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._api, self._say = stage, stage.api, stage.say
         self._attempts: Counter[tuple[str, str | None]] = Counter()
         self._waits: dict[str, str | None] = {}
         self._finished: set[str] = set()
-        self._controller = self._start_controller()
+        self._controller = self._stage.start_controller()
 
     async def run(self) -> None:
         narrators = [asyncio.create_task(each) for each in (self._tell_pods(), self._tell_jobs())]
@@ -65,10 +57,6 @@ class Tour:
             for narrator in narrators:
                 narrator.cancel()
 
-    def _start_controller(self) -> Server:
-        flags: list[str | Path] = ["--kubeconfig", self._plane.kubeconfig, "--state", self._state]
-        return Server([*PODLEDGER, "run", *flags], self._plane.dir / "podledger.log")
-
     async def _crash_during_backoff(self) -> None:
         def is_in_second_backoff() -> bool:
             return "2 failures" in (self._waits.get("flaky") or "")
@@ -77,7 +65,7 @@ class Tour:
         self._controller.kill()
         self._say("you", "kill -9 podledger. The stock controller would now forget that backoff")
         await asyncio.sleep(2)
-        self._controller = self._start_controller()
+        self._controller = self._stage.start_controller()
         self._say("you", "start podledger again")
 
     def _play(self, pod: Json) -> tuple[float, int]:
@@ -117,21 +105,10 @@ class Tour:
         created_at = datetime.fromisoformat(last["metadata"]["creationTimestamp"])
         gap = created_at - datetime.fromisoformat(_end_of(failed)["finishedAt"])
         print(f"\nAcross the crash, flaky's last pod came {gap.seconds} s after the failure.")
-        kubectl: list[str | Path] = [self._plane.bin / "kubectl", "--kubeconfig"]
-        _show("kubectl get jobs", [*kubectl, self._plane.kubeconfig, "get", "jobs"])
-        explain: list[str | Path] = [*PODLEDGER, "explain", "job/flaky", "--state", self._state]
-        _show("podledger explain job/flaky", explain)
-
-    def _say(self, who: str, what: str) -> None:
-        print(f"{time.monotonic() - self._began_at_s:5.1f}s  {who:<7} {what}", flush=True)
+        self._stage.kubectl("get", "jobs")
+        self._stage.podledger("explain", "job/flaky")
 
 
 def _end_of(pod: Json) -> Json:
     end: Json = pod["status"]["containerStatuses"][0]["state"]["terminated"]
     return end
-
-
-def _show(title: str, command: list[str | Path]) -> None:
-    print(f"\n$ {title}", flush=True)
-    if subprocess.run(command, check=False).returncode:
-        raise Failure(f"`{title}` failed")

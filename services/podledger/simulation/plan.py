@@ -24,12 +24,14 @@ from podledger.simulation.input.scenario import (
     Request,
     Scenario,
     Service,
+    Workload,
 )
 from podledger.simulation.input.source import Place, Source
 
 MOST_PODS = 2_000_000  # not counting retries
 MOST_SERVICE_PODS = 200_000
 MOST_FAULTS = MOST_REQUESTS = 100_000
+LATEST_START_MS = 230 * 365 * UNIT_MS["d"]
 PODS_A_NODE = 110
 NAMESPACE = "default"
 HOSTNAME = "kubernetes.io/hostname"
@@ -67,7 +69,9 @@ def make_plan(source: Source, seed: int) -> Plan:
     scenario = source.scenario
     cluster = read_dump([source.file(name) for name in scenario.dump])
     start_ms = to_ms((scenario.start or DEFAULT_START) - EPOCH)
-    if cluster.newest_at_ms and not scenario.start:
+    if cluster.newest_at_ms > 0 and not scenario.start:
+        if cluster.newest_at_ms > LATEST_START_MS:
+            raise source.error(("dump",), "it has an object from the far future; give a start")
         start_ms = (cluster.newest_at_ms // UNIT_MS["h"] + 1) * UNIT_MS["h"]
     plan = Plan(scenario, seed, start_ms, start_ms + to_ms(scenario.duration), cluster)
     for add in (_add_nodes, _add_services, _add_jobs, _add_faults, _add_requests):
@@ -112,8 +116,7 @@ def _add_services(source: Source, plan: Plan) -> None:
     if sum(service.replicas for service in plan.scenario.services) > MOST_SERVICE_PODS:
         raise source.error(("services",), f"may have at most {MOST_SERVICE_PODS:,} replicas in all")
     for position, service in enumerate(plan.scenario.services):
-        place = ("services", position, "node_selector")
-        _select(source, plan, OnNodes(selector=service.node_selector), place)
+        _check_fit(source, plan, service, ("services", position))
         plan.cluster.pods += _pods_of(service, plan.start_ms)
         if service.max_unavailable is not None:
             view = BudgetView(
@@ -152,7 +155,7 @@ def _add_jobs(source: Source, plan: Plan) -> None:
     streams = []
     for position, workload in enumerate(plan.scenario.workloads):
         place = ("workloads", position)
-        _select(source, plan, OnNodes(selector=workload.node_selector), (*place, "node_selector"))
+        _check_fit(source, plan, workload, place)
         if workload.trace and workload.trace not in shapes:
             shapes[workload.trace] = traces.read_shapes(source.file(workload.trace))
         streams.append(Arrivals(workload, shapes[workload.trace], plan.seed))
@@ -208,6 +211,15 @@ def _add_requests(source: Source, plan: Plan) -> None:
             plan.requests.append(PlannedRequest(node, request, takes_ms))
         if len(plan.requests) > MOST_REQUESTS:
             raise source.error(place, f"makes more than the limit of {MOST_REQUESTS:,} requests")
+
+
+def _check_fit(source: Source, plan: Plan, pods: Workload | Service, place: Place) -> None:
+    selected = OnNodes(selector=pods.node_selector)
+    names = set(_select(source, plan, selected, (*place, "node_selector")))
+    asked = {} if isinstance(pods, Workload) and pods.trace else amounts(pods)
+    sizes = (node.allocatable for node in plan.cluster.nodes if node.name in names)
+    if not any(all(size.get(key, 0) >= asked[key] for key in asked) for size in sizes):
+        raise source.error(place, "its pods fit no node, even an empty one")
 
 
 def _select(source: Source, plan: Plan, chosen: OnNodes, place: Place) -> list[str]:

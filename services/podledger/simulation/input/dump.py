@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from podledger.errors import BadInput
-from podledger.files.documents import read_documents
+from podledger.files.documents import Document, read_documents
 from podledger.model.convert import MalformedObject, view_of
 from podledger.model.convert.metadata import Json
 from podledger.model.maintenance_policy import PERCENTAGE
@@ -41,29 +40,31 @@ class Dump:
 
 def read_dump(paths: Sequence[Path]) -> Dump:
     found: dict[tuple[str, str, str], tuple[View, Json]] = {}  # the last of each name counts
-    left_out: Counter[str] = Counter()
+    requests = strays = 0
     for path in paths:
-        count = 0
         for kind, raw, place in _objects(path):
-            if kind == "NodeMaintenance":
-                left_out["NodeMaintenance requests; their nodes stay as they were found"] += 1
+            requests += kind == "NodeMaintenance"
             if kind in KINDS:
                 view = _view(kind, raw, place)
                 found[kind, view.namespace, view.name] = view, raw
-                count += 1
             if len(found) > MOST_OBJECTS:
                 raise BadInput(f"{place}: a dump may hold at most {MOST_OBJECTS:,} objects")
-        if not count and left_out.total() == 0 and len(paths) == 1:
-            raise BadInput(f"{path}: it holds no Node or Pod; write it with kubectl get -o yaml")
     dump = Dump(newest_at_ms=max((view.created_at_ms for view, _ in found.values()), default=0))
     nodes = {name for kind, _, name in found if kind == "Node"}
     for _, (view, raw) in sorted(found.items(), key=lambda each: each[0]):
         if view.kind == "Pod" and view.node and view.node not in nodes:
-            left_out["pods on nodes that it lacks"] += 1
+            strays += 1
         else:
             _keep(dump, view, raw)
     dump.others += _daemon_sets(dump.pods)
-    dump.notes = [f"Left out of the dump: {count:,} {what}." for what, count in left_out.items()]
+    for count, what in (
+        (strays, "pod{s} on a node that it lacks"),
+        (requests, "NodeMaintenance request{s}; a cordoned node stays cordoned"),
+    ):
+        if count:
+            dump.notes.append(
+                f"Left out of the dump: {count:,} {what.format(s='s' * (count > 1))}."
+            )
     return dump
 
 
@@ -86,7 +87,7 @@ class _Place(NamedTuple):
     """Finding a line is costly, so it waits until there is an error."""
 
     path: Path
-    document: Any
+    document: Document
     steps: tuple[str | int, ...]
 
     def __str__(self) -> str:

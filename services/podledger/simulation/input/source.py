@@ -20,6 +20,7 @@ _CAUSES = {
     "missing": "is missing",
     "model_type": "must be a mapping of keys to values",
     "tuple_type": "must be a list",
+    "string_type": "must be text; put it in quotes",
     "timezone_aware": "needs a time zone, as in 2026-01-05T00:00:00Z",
 }
 

@@ -95,13 +95,13 @@ def read_shapes(path: Path) -> list[Shape]:
 
 def _shape(header: list[str], row: list[str]) -> Shape | None:
     cells = dict(zip(header, row, strict=False))
-    if any(row[len(header) :]):
-        raise ValueError("this row has more cells than the header")
-    if not cells.get("scheduled_time") and "deletion_time" in cells:
+    if len(row) < len(header) or any(row[len(header) :]):
+        raise ValueError(f"this row has {len(row)} cells, and the header {len(header)}")
+    if not cells["scheduled_time"]:
         return None
     numbers = []
     for column in POD_COLUMNS:
-        if not (number := _NUMBER.fullmatch(cells.get(column, ""))):
+        if not (number := _NUMBER.fullmatch(cells[column])):
             raise ValueError(f"{column} must be a whole number of up to 10 digits")
         numbers.append(int(number[1]))
     cpu_milli, memory_mib, gpus, began_at_s, ended_at_s = numbers
