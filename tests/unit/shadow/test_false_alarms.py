@@ -278,9 +278,9 @@ def test_podledger_agrees_with_itself_in_simulation():
             for each in decisions
             if each.decider == "shadow" and each.subject.name != "foreign"
         )
-    # The simulation's quotas do keep pods from being created.
-    assert said.keys() <= {"Agrees", "Deleted", "TooFewPods", "Differs"}
-    assert said["Agrees"] > 10 * said["Differs"]
+    # The simulation's quotas do keep pods from being created, and an edit can cross a pod's end.
+    assert said.keys() <= {"Agrees", "Deleted", "TooFewPods", "Differs", "Gap"}
+    assert said["Agrees"] > 10 * max(said["Differs"], said["Gap"])
 
 
 def test_a_pod_may_come_and_go_before_its_job_is_heard_of(stage):
