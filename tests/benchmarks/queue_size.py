@@ -23,6 +23,7 @@ from podledger.model.policy import Policy
 from podledger.model.views import NodeView, Owner, PodView
 from podledger.processor.engine import Engine
 from podledger.processor.fleet import Folded, encode_output
+from tests.benchmarks.figures import Figure, show
 
 SMALL, LARGE, PODS_A_NODE, SLOTS, SAMPLES = 50, 5000, 4, 5, 1000
 NOW_MS = 1_800_000_000_000
@@ -124,7 +125,7 @@ class Run:
         return spent_s
 
 
-def main():
+def figures():
     for name, settings in POLICIES.items():
         runs = Run(SMALL, settings), Run(LARGE, settings)
         gc.collect()
@@ -133,12 +134,9 @@ def main():
             # By turns, so that both sizes meet the same noise.
             samples = zip(*([step(run) for run in runs] for _ in range(SAMPLES)), strict=True)
             small_us, large_us = (1e6 * sum(each) / SAMPLES for each in samples)
-            print(
-                f"{name}, {step.__name__.replace('_', ' ')}: {small_us:.0f} µs with {SMALL}, "
-                f"{large_us:.0f} µs with {LARGE:,}: ratio {large_us / small_us:.2f} "
-                f"(target {target})"
-            )
+            title = f"{name}, {step.__name__.replace('_', ' ')} with {LARGE:,} nodes"
+            yield Figure(title, large_us, "µs", small_us, f"{SMALL} nodes", at_most=target)
 
 
 if __name__ == "__main__":
-    main()
+    show(figures())

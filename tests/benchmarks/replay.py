@@ -1,6 +1,6 @@
 """Times `podledger replay` against only decompressing and parsing the same log.
 
-    python tests/benchmarks/replay.py [--pod-events 1000000] [--rounds 1] [--keep DIR]
+    python -m tests.benchmarks.replay [--pod-events 300000] [--rounds 1] [--keep DIR]
 
 The log is the recorded watch stream, repeated under new names, UIDs, versions and times: fifty
 copies run at once, and each is deleted when it has finished. Its Jobs' events come on top of the
@@ -21,6 +21,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import orjson
+
+from tests.benchmarks.figures import Figure, show
 
 RECORDING = Path(__file__).parents[1] / "cases/recorded/watch.jsonl.gz"
 COPIES_AT_ONCE = 50
@@ -103,26 +105,23 @@ def measure(folder, pod_events, rounds):
     return peer, replay
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--pod-events", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="write the logs here")
-    options = parser.parse_args()
+def figures(pod_events=300_000, rounds=1, keep=None):
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        _, tenth = measure(folder, options.pod_events // 10, options.rounds)
-        peer, whole = measure(folder, options.pod_events, options.rounds)
-    ratios = (
-        ("time, to parsing", whole.wall_s / peer.wall_s, MOST_TIMES_PARSING),
-        ("CPU time, to parsing", whole.cpu_s / peer.cpu_s, math.inf),
-        ("time, to a tenth of the log", whole.wall_s / tenth.wall_s, MOST_FOR_TEN_TIMES),
-        ("memory, to a tenth of the log", whole.peak_mib / tenth.peak_mib, MOST_MEMORY_GROWTH),
-    )
-    for name, ratio, most in ratios:
-        print(f"{name:<30} {ratio:5.2f}" + (f"  (at most {most})" if most < math.inf else ""))
-    return any(ratio > most for _, ratio, most in ratios)
+        folder = keep or Path(scratch)
+        _, tenth = measure(folder, pod_events // 10, rounds)
+        peer, whole = measure(folder, pod_events, rounds)
+    title, part = f"{pod_events:,} pod events", "a tenth of them"
+    yield Figure(title, whole.wall_s, "s", peer.wall_s, "parsing", MOST_TIMES_PARSING)
+    yield Figure(title, whole.wall_s, "s", tenth.wall_s, part, MOST_FOR_TEN_TIMES)
+    yield Figure("CPU", whole.cpu_s, "s", peer.cpu_s, "parsing")
+    yield Figure("peak memory", whole.peak_mib, "MiB", tenth.peak_mib, part, MOST_MEMORY_GROWTH)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    parser = argparse.ArgumentParser(
+        description=__doc__.partition("\n")[0], argument_default=argparse.SUPPRESS
+    )
+    parser.add_argument("--pod-events", type=int)
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="write the logs here")
+    show(figures(**vars(parser.parse_args())))

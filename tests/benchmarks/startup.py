@@ -15,6 +15,7 @@ from pathlib import Path
 
 from podledger.testing import builders
 from podledger.viewer.store import History
+from tests.benchmarks.figures import Figure, show
 from tests.unit.viewer.diary import Diary, ms
 
 MOST_TIMES = 10
@@ -52,8 +53,8 @@ def fill(folder, decisions):
                     cpu_s += time.process_time() - began_s
                     added += len(diary.decisions)
                     diary.decisions.clear()
-    size = history.path.stat().st_size
-    print(f"{added:,} decisions: {1e6 * cpu_s / added:.1f} µs and {size // added} bytes each")
+    print(f"{added:,} decisions: {1e6 * cpu_s / added:.1f} µs each")
+    return Figure("a decision on disk", history.path.stat().st_size / added, "bytes")
 
 
 def seconds(command):
@@ -66,29 +67,25 @@ def measure(commands):
     """The best of several rounds, taken in turn so that all meet the same load."""
     rounds = [[seconds(each) for each in (PEER, *commands.values())] for _ in range(ROUNDS)]
     peer_s, *best_s = map(min, zip(*rounds, strict=True))
-    print(f"{'import pydantic':24} {1000 * peer_s:5.0f} ms")
     for name, taken_s in zip(commands, best_s, strict=True):
-        print(f"{name:24} {1000 * taken_s:5.0f} ms  {taken_s / peer_s:4.1f} times")
-    return max(best_s) / peer_s
+        yield Figure(name, 1000 * taken_s, "ms", 1000 * peer_s, "import pydantic", MOST_TIMES)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--decisions", type=int, default=1_000_000)
-    parser.add_argument("--state", type=Path, help="keep the history here, and reuse it")
-    options = parser.parse_args()
+def figures(decisions=1_000_000, state=None):
     with tempfile.TemporaryDirectory() as scratch:
-        folder, manifest = options.state or Path(scratch), Path(scratch, "job.json")
+        folder, manifest = state or Path(scratch), Path(scratch, "job.json")
         if not (folder / "history.db").exists():
-            fill(folder, options.decisions)
+            yield fill(folder, decisions)
         manifest.write_text(json.dumps(builders.job("nightly")))
         commands = {
             f"explain {name}": [*PODLEDGER, "explain", name, "--state", str(folder)]
             for name in ("job/small-1", "job/big", "pod/big-3", "node/node-7")
         }
-        worst = measure({**commands, "lint": [*PODLEDGER, "lint", str(manifest)]})
-    sys.exit(f"slower than {MOST_TIMES} times" if worst > MOST_TIMES else 0)
+        yield from measure({**commands, "lint": [*PODLEDGER, "lint", str(manifest)]})
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
+    parser.add_argument("--decisions", type=int)
+    parser.add_argument("--state", type=Path, help="keep the history here, and reuse it")
+    show(figures(**vars(parser.parse_args())))

@@ -7,10 +7,12 @@ the bus, to an OTLP receiver on loopback. The time is CPU time, the SDK's sendin
 """
 
 import asyncio
+import gc
 import os
 import time
 from contextlib import suppress
 from dataclasses import replace
+from statistics import mean, median
 from unittest import mock
 
 import structlog
@@ -18,29 +20,20 @@ import structlog
 from podledger.bus.interface import Batch
 from podledger.connector.publisher import Publisher
 from podledger.processor.loop import Processor
+from podledger.runner import ALLOCATIONS_A_COLLECTION
 from podledger.telemetry import active, lifetime
 from podledger.telemetry.gauges import ProcessorMetrics
 from tests.benchmarks import job_size
+from tests.benchmarks.figures import Figure, show
+from tests.benchmarks.recording import record_events
 from tests.unit.telemetry.collector import Collector
 
-ROUNDS, ENDINGS = 3, 3000
-MODES = {  # whether it is scraped, and the share of traces sampled
-    "off": (False, None),
-    "metrics": (True, None),
-    "traces, none sampled": (False, 0),
-    "traces, 5% sampled": (False, 0.05),
-    "traces, all sampled": (False, 1),
+ENDINGS = 2000
+MODES = {  # whether it is scraped, the share of traces sampled, the rounds, and the target
+    "metrics": (True, None, 5, None),
+    "1% of traces": (False, 0.01, 21, 1.05),
+    "all traces": (False, 1, 3, None),
 }
-
-
-class Recording(job_size.Run):
-    def __init__(self):
-        self.recorded = []
-        super().__init__(100, job_size.SHAPES["NonIndexed"])
-
-    def apply(self, event):
-        super().apply(event)
-        self.recorded.append(event)
 
 
 class Sink(Collector):
@@ -86,31 +79,39 @@ async def play(events):
 def cost_us(events, url, is_scraped, share):
     variables = {
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "" if share is None else url,
-        "OTEL_TRACES_SAMPLER": "traceidratio",
+        "OTEL_TRACES_SAMPLER": "parentbased_traceidratio",
         "OTEL_TRACES_SAMPLER_ARG": str(share),
         "OTEL_BSP_MAX_QUEUE_SIZE": str(10**6),
     }
-    with mock.patch.dict(os.environ, variables, clear=True):
+    gc.collect()
+    with (
+        mock.patch.dict(os.environ, variables, clear=True),
+        mock.patch("podledger.connector.publisher.GATHER_S", 0),  # the batches are made here
+    ):
         with lifetime.telemetry(is_scraped=is_scraped):
             began_s = time.process_time()
             asyncio.run(play(events))
         return (time.process_time() - began_s) / len(events) * 1e6
 
 
-def main():
+def figures():
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
-    job_size.ENDINGS, lifetime.LAST_SEND_S = ENDINGS, 600
-    run = Recording()
-    run.cost_per_event_us()
+    lifetime.LAST_SEND_S = 600
+    events = record_events(ENDINGS)
+    gc.freeze()
+    gc.set_threshold(ALLOCATIONS_A_COLLECTION)  # as `podledger run` does
     with Sink() as sink:
-        rounds = [
-            [cost_us(run.recorded, sink.url, *mode) for mode in MODES.values()]
-            for _ in range(ROUNDS)
-        ]
-    costs = [min(each) for each in zip(*rounds, strict=True)]
-    for name, cost in zip(MODES, costs, strict=True):
-        print(f"{name:22}{cost:6.0f} microseconds an event{cost / costs[0]:8.2f}")
+        for name, (*mode, rounds, target) in MODES.items():
+            # Each run is judged by the two around it, which met nearly the same noise.
+            plain_us, ratios = [cost_us(events, sink.url, False, None)], []
+            for _ in range(rounds):
+                observed_us = cost_us(events, sink.url, *mode)
+                plain_us.append(cost_us(events, sink.url, False, None))
+                ratios.append(observed_us / mean(plain_us[-2:]))
+            peer_us = median(plain_us)
+            title = f"CPU an event, {name}"
+            yield Figure(title, peer_us * median(ratios), "µs", peer_us, "none", at_most=target)
 
 
 if __name__ == "__main__":
-    main()
+    show(figures())

@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
 from opentelemetry.sdk.trace.id_generator import IdGenerator
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision, TraceIdRatioBased
 
 from podledger.telemetry import sdk, wishes
 from podledger.telemetry.spans import Attributes, Span, SpanId
@@ -42,12 +42,17 @@ class SdkTracer:
         )
         # The sampler is asked once, where a trace begins. What is reported has passed it.
         self._sampler, provider.sampler = provider.sampler, ALWAYS_ON
+        # Asking takes longer than all else that tracing adds to an event that is not sampled.
+        root = getattr(self._sampler, "_root", self._sampler)
+        self._bound = root.bound if type(root) is TraceIdRatioBased else None
         for processor in processors:
             provider.add_span_processor(processor)
         self._tracer = provider.get_tracer(sdk.SCOPE)
         self.close = provider.shutdown
 
     def samples(self, trace: int) -> bool:
+        if self._bound is not None and trace & TraceIdRatioBased.TRACE_ID_LIMIT >= self._bound:
+            return False
         verdict = self._sampler.should_sample(NO_PARENT, trace, "")
         return verdict.decision is Decision.RECORD_AND_SAMPLE
 
