@@ -15,6 +15,7 @@ from tests.chaos.stage import PATIENCE_S, Stage
 FAULTS = {"embedded": ON_BOTH_BUSES + ON_EMBEDDED, "kafka": ON_BOTH_BUSES + ON_KAFKA}
 MOST_IN_A_ROUND = 3
 MOST_TRIES = 3
+PODS_BETWEEN_ROUNDS = 3
 
 
 @dataclass
@@ -76,11 +77,16 @@ class Campaign:
         async with asyncio.TaskGroup() as group:
             working = group.create_task(self._stage.workloads.run())
             while self._rounds:
-                await asyncio.wait_for(self._stage.pod_created(), PATIENCE_S)
+                await self._see_work_go_on()
                 await self._play_round(self._rounds.popleft())
             self._stage.workloads.is_winding_down = True
             self._say("no more faults; the work must finish")
             await asyncio.wait_for(working, PATIENCE_S)
+
+    async def _see_work_go_on(self):
+        async with asyncio.timeout(PATIENCE_S):
+            for _ in range(PODS_BETWEEN_ROUNDS):
+                await self._stage.pod_created()
 
     async def _play_round(self, faults):
         """A fault that missed is tried again alone, since its company may have been the cause."""
@@ -89,7 +95,7 @@ class Campaign:
         for fault, seed, has_hit in zip(faults, seeds, hits, strict=True):
             for attempt in range(1, MOST_TRIES):
                 if not has_hit:
-                    await asyncio.wait_for(self._stage.pod_created(), PATIENCE_S)
+                    await self._see_work_go_on()
                     has_hit = await self._inject(fault, seed + attempt)
             if not has_hit:
                 self._report.breaches.setdefault("every fault bites", []).append(fault.name)

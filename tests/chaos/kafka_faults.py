@@ -87,9 +87,10 @@ async def fill_viewers_disk(stage, chance):
 async def kill_broker(stage, chance):
     await delicate_write(stage, chance)
     stage.broker.kill()
+    old_bytes = stage.broker.log.stat().st_size
     await asyncio.sleep(down_s := chance.choice([0, 0, 12]))
     await asyncio.to_thread(stage.broker.start)
-    if b"no clean shutdown file" not in stage.broker.log.read_bytes().lower():
+    if b"no clean shutdown file" not in stage.broker.log.read_bytes()[old_bytes:]:
         raise Missed("the broker found nothing to recover")
     return f"killed, and started after {down_s} s; it recovered its logs"
 

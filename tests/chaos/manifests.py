@@ -53,7 +53,7 @@ def pod_group_definition():
 
 
 def furniture():
-    """All that is there from the start. The fillers take every GPU, so a gang must preempt."""
+    """All that is there from the start. Low priority fills every GPU, so gangs preempt."""
     limits = {
         "maxParallelOperations": 2,
         "maxUnavailable": 3,
@@ -66,7 +66,8 @@ def furniture():
         _object("scheduling.k8s.io/v1", "PriorityClass", "low", value=1),
         _object("scheduling.k8s.io/v1", "PriorityClass", "high", value=1000),
         *_service("web", pod_spec(), replicas=4, least=3),
-        *_service("filler", pod_spec(gpus=2, priority="low"), replicas=6, least=2),
+        *_service("filler", pod_spec(gpus=2, priority="low"), replicas=4, least=2),
+        *_service("unguarded", pod_spec(gpus=2, priority="low"), replicas=2, least=None),
     ]
 
 
@@ -87,11 +88,10 @@ def _service(name, spec, replicas, least):
     metadata = {"labels": {"app": name}, "annotations": preemptible}
     template = {"metadata": metadata, "spec": spec | {"restartPolicy": "Always"}}
     pods = {"replicas": replicas, "selector": selector, "template": template}
-    budget = {"selector": selector, "minAvailable": least}
-    return [
-        _object("apps/v1", "ReplicaSet", name, spec=pods),
-        _object("policy/v1", "PodDisruptionBudget", name, spec=budget),
-    ]
+    yield _object("apps/v1", "ReplicaSet", name, spec=pods)
+    if least:
+        budget = {"selector": selector, "minAvailable": least}
+        yield _object("policy/v1", "PodDisruptionBudget", name, spec=budget)
 
 
 def pod_spec(gpus=0, priority=None):

@@ -1,5 +1,7 @@
 """Judges a campaign from the API server's audit log. It imports nothing from podledger."""
 
+from collections import Counter
+
 from tests.chaos.judge import jobs, nodes, writers
 from tests.chaos.judge.audit import History
 
@@ -27,19 +29,14 @@ def breaches(history: History) -> dict[str, list[str]]:
 
 def tally(history: History) -> dict[str, int]:
     """How much there was to judge."""
-    ours = [(life, write) for life in history.of("pods") for write in life.writes if write.is_ours]
+    ours = [write for pod in history.of("pods") for write in pod.writes if write.is_ours]
+    removals = Counter(nodes.removals(history))
     return {
         "Jobs": len(history.of("jobs")),
-        "pods created": sum(write.action == "create" for _, write in ours),
-        "pods bound": sum(write.action == "binding" for _, write in ours),
+        "pods created": sum(write.action == "create" for write in ours),
+        "pods bound": sum(write.action == "binding" for write in ours),
         "gangs": len(history.of("podgroups")),
-        "preemptions": len(
-            {
-                pod.uid
-                for pod, write in ours
-                if write.action in ("delete", "eviction") and nodes.was_preempted(pod)
-            }
-        ),
+        "pods preempted": removals["preempted"],
         "drains": sum(life.ever(nodes.is_ready) for life in history.of("nodemaintenances")),
-        "evictions": sum(write.action == "eviction" for _, write in ours),
+        "pods drained": removals["drained"],
     }

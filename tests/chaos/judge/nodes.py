@@ -111,10 +111,17 @@ def is_ready(state):
     return has(state, "Ready")
 
 
-def was_preempted(pod):
-    return pod.ever(
-        lambda state: "Preempt" in condition(state, "DisruptionTarget").get("reason", "")
-    )
+def removals(history):
+    """Why podledger removed each pod that it did, other than for its Job."""
+    residents = _residents(history)
+    for node in history.of("nodes"):
+        cordons = list(node.spans(is_cordoned))
+        for pod, _ in residents[node.name]:
+            actions, at_s = {w.action for w in pod.writes if w.is_ours}, pod.deleted.earliest_s
+            if "eviction" in actions and any(c.from_s < at_s < c.until_s for c in cordons):
+                yield "drained"
+            elif "eviction" in actions or ("delete" in actions and "create" not in actions):
+                yield "preempted"
 
 
 def _is_started(state):
