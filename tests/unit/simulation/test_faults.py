@@ -115,3 +115,17 @@ def test_the_seed_decides_the_draws_and_their_rates_are_those_asked_for(tmp_path
     assert len(one.jobs) == pytest.approx(2100, rel=0.1)
     assert sum(job.bug is not None for job in one.jobs) == pytest.approx(630, rel=0.15)
     assert len(one.faults) == pytest.approx(100, rel=0.3)
+
+
+def test_placement_starts_a_gang_whole_or_not_at_all(tmp_path):
+    gangs = {"name": "g", "count": 3, "gang": True, "pods": 3, "gpus": 8, "retries": 9}
+    stock, placed = simulate(
+        tmp_path,
+        nodes=[{"name": "gpu", "count": 4, "gpus": 8}],
+        workloads=[gangs],
+        faults=[{"nodes": ["gpu-1", "gpu-2"], "at": "10m", "lasts": "2m", "after": "1s"}],
+        policies=[STOCK, {"name": "placed", "settings": {"placement": {"enabled": True}}}],
+    )
+
+    assert (stock["series"]["podsWaiting"][1], placed["series"]["podsWaiting"][1]) == (5, 6)
+    assert placed["jobs"]["complete"] == 3

@@ -115,3 +115,21 @@ def test_the_emptiest_node_wins_unless_something_forbids(
     Loop(cluster, has_engine=False).run_until(plan.end_ms)
 
     assert cluster.pods.by_uid["Pod/shop/new"].view.node == wanted
+
+
+def test_a_drain_that_looks_first_leaves_no_pod_without_a_node(tmp_path):
+    blind, looking = simulate(
+        tmp_path,
+        duration="50m",
+        objects=[node("a", 8), node("b", 4), pod("big", "a", cpu=6), pod("small", "b")],
+        maintenance={"requests": [{"nodes": ["a"], "takes": "1h"}, {"nodes": ["b"], "at": "1m"}]},
+        policies=[
+            {"name": "blind"},
+            {"name": "looking", "settings": {"maintenance": {"check_fit": True}}},
+        ],
+    )
+
+    assert len(blind["unplacedPods"]) == 1
+    assert not looking["unplacedPods"]
+    assert [each["pod"] for each in looking["evictions"]] == ["small"]
+    assert "big" in looking["requests"][0]["waitsFor"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from podledger.connector.actions.pod_manifest import AVOIDANCE_WEIGHT
 from podledger.model import names
 from podledger.model.commands import CreatePod, WriteJobStatus
 from podledger.model.demands import Demands, NodeTerm
@@ -14,7 +15,6 @@ from podledger.model.views import JobSpec, JobStatus, JobView, Owner, PodView
 from podledger.simulation.arrivals import GPU, PlannedJob
 from podledger.simulation.cluster.attempts import Attempts, Work
 from podledger.simulation.cluster.pods import Pod, Pods
-from podledger.simulation.cluster.scheduler import AVOIDANCE_WEIGHT
 from podledger.simulation.cluster.server import Server
 from podledger.simulation.cluster.stock import StockJob
 from podledger.simulation.plan import NAMESPACE

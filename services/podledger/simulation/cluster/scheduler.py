@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from podledger.connector.actions.pod_manifest import AVOIDANCE_WEIGHT
 from podledger.model.demands import Demands
 from podledger.simulation.chance import Chance
 from podledger.simulation.cluster.nodes import Mask, Nodes, Numbers
 
 FEWEST_SCORED = 100
 TAINT_WEIGHT, AFFINITY_WEIGHT = 3, 2
-AVOIDANCE_WEIGHT = 100  # of the preferred node affinity by which a retry avoids nodes
 
 
 class Scheduler:
