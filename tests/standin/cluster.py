@@ -13,7 +13,7 @@ import orjson
 
 from podledger.model.times import format_time
 
-CHANGES_KEPT = 20_000
+CHANGES_KEPT = 5000
 REASONS = {404: "NotFound", 409: "Conflict", 410: "Expired", 422: "Invalid", 403: "Forbidden"}
 
 
@@ -51,6 +51,7 @@ class Cluster:
         self.changed = defaultdict(asyncio.Event)
         self.compacted = defaultdict(int)  # by resource: a watch from before this gets a 410
         self.listeners = []  # each is called with the resource and the object, after a change
+        self.writes = 0  # by clients, apart from Events and the Lease
         self.admit = None  # awaited with the method and the path before each write; may refuse
 
     @property

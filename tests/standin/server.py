@@ -43,6 +43,9 @@ async def serving(clusters, kubeconfig):
 
 async def _answer(clusters, request):
     place = PATH.fullmatch(request.path)
+    place = place.groupdict()
+    if "/scheduling.x-k8s.io/" in request.path:  # Gödel's kind has the same name
+        place["resource"] += ".scheduling.x-k8s.io"
     cluster, status = clusters[place["cluster"]], 200
     try:
         if request.query.get("watch"):
@@ -53,6 +56,7 @@ async def _answer(clusters, request):
             sent = orjson.loads(await request.read())
             if cluster.admit:
                 await cluster.admit(request.method, request.path)
+            cluster.writes += place["resource"] not in ("events", "leases")
             body = _write(cluster, place, request.method, sent)
     except Refused as refusal:
         body, status = refusal.status, refusal.status["code"]
