@@ -39,9 +39,9 @@ def run_pods_at_once(cluster):
         cluster.patch("pods", pod, {"status": objects.pod_status(cluster.now, cluster.now)})
 
     def on_change(resource, obj):
-        if resource == "pods" and obj["metadata"]["namespace"] == "work":
-            if "nodeName" not in obj["spec"]:
-                asyncio.get_running_loop().call_soon(run, obj)
+        is_work = resource == "pods" and obj["metadata"]["namespace"] == "work"
+        if is_work and "nodeName" not in obj["spec"]:
+            asyncio.get_running_loop().call_soon(run, obj)
 
     cluster.listeners.append(on_change)
 

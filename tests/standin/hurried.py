@@ -1,4 +1,4 @@
-"""`podledger`, made to keep up with a stand-in whose clock leaps: `python -m tests.standin.hurried`.
+"""`podledger`, made to keep up with a stand-in API server whose clock leaps.
 
 Deciders follow the API server's time anyway. Here ticks and trimming come sooner, and the ledger
 and the history age by that time too. SIGUSR1 writes a census of memory to the file $CENSUS.
