@@ -23,7 +23,7 @@ from podledger.connector.connector import Connector
 from podledger.connector.kube.clock import ServerClock
 from podledger.connector.watcher import Watcher
 from podledger.processor.engine import Engine
-from podledger.viewer import role
+from podledger.viewer import changes, role
 from podledger.viewer.filing import Filing
 
 BEAT_S = 0.05
@@ -46,6 +46,7 @@ def hurry():
     ledger.time = role.time = SimpleNamespace(time_ns=time_ns, monotonic=time.monotonic)
     lease.RENEW_EVERY_S, ticker.LONGEST_GAP_MS = BEAT_S, BEAT_S * 1000
     bus.TRIM_INTERVAL_S = role.SHORTEST_TRIM_REST_S = role.LONGEST_TRIM_REST_S = 4 * BEAT_S
+    changes.MOST_KEPT = 500  # a ring, which a short run would not fill
 
 
 def weigh(root, seen):
@@ -60,7 +61,7 @@ def weigh(root, seen):
 
 
 def census(*_):
-    """Rows by table, and bytes by holder. Garbage that no collection has found counts too."""
+    """Rows by table, and bytes by holder. Engines and watchers that are garbage count too."""
     everything = gc.get_objects()
     rows, held, seen = Counter(), Counter(), {id(everything)}
     for engine in (each for each in everything if type(each) is Engine):
@@ -71,7 +72,8 @@ def census(*_):
         for name, decider in engine.deciders.items():
             seen.remove(id(decider))
             held[name] += weigh(decider, seen)
-    for holder in (Watcher, Connector, Filing):
+    rows["watched"] = sum(len(each.views) for each in everything if type(each) is Watcher)
+    for holder in (Connector, Filing):
         found = (each for each in everything if type(each) is holder)
         held[holder.__name__.lower()] = sum(weigh(each, seen) for each in found)
     path = Path(os.environ["CENSUS"])

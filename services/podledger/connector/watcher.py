@@ -39,6 +39,11 @@ class Watcher:
     def healthy(self) -> bool:
         return all(watch.healthy for watch in self._watches.values())
 
+    def close(self) -> None:
+        """Frees the memory now. An epoch that has ended is a cycle, and may linger for days."""
+        for held in (self.views, self.templates, self._departed):
+            held.clear()
+
     async def list(self, kind: Kind) -> None:
         path, version = kind.path(self._namespace), ""
         async for page in list_pages(self._client, path):
