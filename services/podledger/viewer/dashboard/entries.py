@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from podledger.model.times import parse_time_ms
 from podledger.processor.engine import DECIDERS
-from podledger.viewer import maintenance, standing
+from podledger.viewer import health, maintenance, standing
 from podledger.viewer.listing import resource_named
 from podledger.viewer.past import IDS, Json, Past, Subject, decision_json, identity_json
 from podledger.viewer.words import condition_name
@@ -75,7 +75,9 @@ def _set_aside(past: Past, ids: Sequence[int]) -> Iterator[Entry]:
 
 def _node(past: Past, node: Subject) -> Entry | None:
     troubles = standing.troubles(past, node.id, past.at_ms)
-    suspicion = None
+    # Suspicion goes by name, so of several nodes of one name only one must list it.
+    suspect = health.standing(past, node.cluster, node.name)
+    suspicion = health.verdict(past, node) if suspect and suspect[0]["subject"] == node.id else None
     if not (troubles or suspicion):
         return None
     names = [condition_name(each) for each in troubles]

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from podledger.model.times import parse_time_ms
 from podledger.terminal import printable
-from podledger.viewer import words
+from podledger.viewer import health, words
 from podledger.viewer.past import Json, moment
 from podledger.viewer.story import attempts
 
@@ -42,6 +42,7 @@ def make_environment() -> Environment:
     environment.filters |= {
         "age": _age,
         "condition": words.condition_name,
+        "consequence": lambda found, node: health.tell_verdict(found, node)[2],
         "counted": words.count,
         "hours": words.hours,
         "lasting": words.length,

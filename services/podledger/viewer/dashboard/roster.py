@@ -42,6 +42,12 @@ CREATE TRIGGER removed AFTER DELETE ON entries BEGIN
     WHERE (section, cluster, state) = (old.section, old.cluster, old.state);
 END;
 """
+# With each, those whose entries depend on it: its parent, and other nodes of its name.
+CHANGED = """SELECT DISTINCT subject, own.parent, namesake.id FROM changes
+    LEFT JOIN subjects AS own ON own.id = subject
+    LEFT JOIN subjects AS namesake ON own.kind = 'Node' AND (namesake.kind, namesake.name,
+        namesake.namespace, namesake.cluster) = (own.kind, own.name, '', own.cluster)
+    WHERE changes.id > :last"""
 DROP_OLDEST_ENDED = f"""DELETE FROM entries WHERE rowid IN (
     SELECT rowid FROM entries WHERE section = '{WORKLOADS}'
     AND state NOT IN ('Running', 'Waiting', 'Suspended') ORDER BY at_ms LIMIT ?)"""
@@ -121,11 +127,7 @@ class Roster:
         if last is None or not oldest - 1 <= last <= newest:
             self._must_sweep = True
         elif last < newest:
-            changed = past.all(
-                "SELECT subject, parent FROM changes LEFT JOIN subjects ON subjects.id = subject "
-                "WHERE changes.id > :last GROUP BY subject",
-                last=last,
-            )
+            changed = past.all(CHANGED, last=last)
             self._changed.update(id_ for row in changed for id_ in row if id_ is not None)
             self._must_sweep |= EVERYTHING in self._changed
             self._changed.discard(EVERYTHING)
@@ -151,14 +153,13 @@ class Roster:
         if not ids:
             return
         rows = []
-        for section, subject, state, at_ms, words, item, trouble_ms, attempts in entries_of(
-            past, ids
-        ):
-            words = f"{subject.kind}/{subject.name} {subject.namespace}/{subject.name} {words}"
-            keys = subject.id, section, subject.cluster, state, at_ms, trouble_ms
-            rows.append((*keys, words.casefold(), orjson.dumps(item)))
-            if attempts > MANY_ATTEMPTS:
-                rest_s = attempts * REST_FOR_AN_ATTEMPT_S
+        for entry in entries_of(past, ids):
+            subject, name = entry.subject, entry.subject.name
+            words = f"{subject.kind}/{name} {subject.namespace}/{name} {entry.words}".casefold()
+            keys = subject.id, entry.section, subject.cluster, entry.state, entry.at_ms
+            rows.append((*keys, entry.trouble_ms, words, orjson.dumps(entry.item)))
+            if entry.attempts > MANY_ATTEMPTS:
+                rest_s = entry.attempts * REST_FOR_AN_ATTEMPT_S
                 self._resting_until_s[subject.id] = time.monotonic() + rest_s
         with self._database as database:
             database.execute(f"DELETE FROM entries WHERE id IN {IDS}", {"ids": json.dumps(ids)})

@@ -23,7 +23,7 @@ NAVIGATION = {"Node": "nodes", "NodeMaintenance": "maintenance"}
 class Section(NamedTuple):
     key: str
     heading: str
-    blocks: list[tuple[str, Any]]  # a table's rows of cells, or lines each with its trace
+    blocks: list[tuple[str, Any]]  # a table's rows, by heading, or lines each with its trace
     trace_id: str | None
 
 
@@ -90,7 +90,8 @@ def _blocks(lines: list[str], found: Any) -> Iterator[tuple[str, Any]]:
     pairs = zip(lines, traces, strict=True)
     for is_table, some in groupby(pairs, key=lambda pair: isinstance(pair[0], TableLine)):
         if is_table:
-            yield "table", [line.cells for line, _ in some if isinstance(line, TableLine)]
+            headings, *rows = (line.cells for line, _ in some if isinstance(line, TableLine))
+            yield "table", [dict(zip(headings, row, strict=True)) for row in rows]
         else:
             yield "lines", list(some)
 
