@@ -67,6 +67,18 @@ def unplaced(diary, name, message="0/4 nodes fit: 4 have too little nvidia.com/g
     return pod
 
 
+def suspect(diary, name, message="It has failed 6 of 6 attempts", owner="report"):
+    node, since = ref(name, "Node", ""), {"since_ms": ago(4)}
+    diary.say(ago(4), node, "health/suspect", "TooManyFailures", message, TRACE, **since)
+    facts = {
+        f"owner_{key}": getattr(ref(owner), key) for key in ("kind", "namespace", "name", "uid")
+    }
+    facts |= {"failed_at_ms": ago(5), "failed_pod": f"{owner}-0", "failures": 1, "vote": 19.9}
+    facts |= {"failed_elsewhere": 0, "succeeded_elsewhere": 1, **since}
+    diary.say(ago(4), node, "health/blame", "Failed", f"{owner} failed here once", **facts)
+    return node
+
+
 def queued(diary):
     """The real decider's words."""
     queue = Queue(
@@ -91,6 +103,7 @@ def busy(folder):
     failed(diary, "report")
     failed(diary, "long-ago", minutes_ago=3000)
     unplaced(diary, "server-0")
+    suspect(diary, "n9")
     queued(diary)
     diary.node(ago(12), "gpu-0", "MemoryPressure", "True", "KubeletHasInsufficientMemory")
     diary.node(ago(20), "n1", "Cordoned", "True")

@@ -140,6 +140,7 @@ async def test_markup_in_names_and_messages_stays_text(page, site, tmp_path):
     diary.say(ago(9), job, "jobs/wait", MARKUP, MARKUP, f"00-{MARKUP}-1-01")
     diary.node(ago(3), MARKUP, MARKUP, "True", MARKUP, actor=MARKUP)
     fleet.unplaced(diary, MARKUP, MARKUP)
+    fleet.suspect(diary, MARKUP, MARKUP, MARKUP)
     request = ref(MARKUP, "NodeMaintenance")
     diary.say(ago(4), request, "maintenance/enter", "Pending", node=MARKUP, requestor=MARKUP)
     diary.say(ago(4), request, "maintenance/wait", MARKUP, MARKUP)

@@ -15,7 +15,7 @@ from podledger.viewer.store import History
 from podledger.viewer.trimming import trim_step
 from tests.dashboard import fleet
 from tests.dashboard.fleet import ago
-from tests.unit.viewer.diary import TRACE_ID, Diary
+from tests.unit.viewer.diary import TRACE_ID, Diary, ref
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -61,7 +61,7 @@ async def test_the_gravest_comes_first_and_old_failures_not_at_all(get, tmp_path
     diary.say(ago(700), fleet.running(diary, "mended", 800), "jobs/set-aside", "InternalError")
     fleet.file(tmp_path, diary)
     clusters = ["east", "edge", "west"]
-    assert (await get("/")).names == ["edge", "odd", "report", "gpu-0", "server-0", *clusters]
+    assert (await get("/")).names == ["edge", "odd", "n9", "report", "gpu-0", "server-0", *clusters]
     assert "All clear" in (await get("/?cluster=west")).text
 
 
@@ -136,7 +136,7 @@ async def test_past_its_limit_the_list_drops_the_oldest_ended(get, tmp_path, mon
     assert "left out" in page.text
 
 
-async def test_a_timeline_reaches_each_attempt_and_wait_once(get, tmp_path, monkeypatch):
+async def test_a_timeline_reaches_each_attempt_and_wait_once(get, tmp_path):
     diary = fleet.synced()
     job = diary.job(ago(200), "wide")
     for number in range(100):
@@ -177,6 +177,17 @@ async def test_a_pod_is_pending_until_placement_says_otherwise(get, tmp_path, ac
     (news := Diary()).say(ago(1), pod, f"placement/{action}", "Over")
     fleet.file(tmp_path, news)
     assert "No pod is waiting" in (await get("/pending")).text
+
+
+async def test_a_suspect_node_shows_its_evidence_until_it_is_cleared(get, tmp_path):
+    fleet.busy(tmp_path)
+    page = await get("/nodes")
+    assert page.names == ["n9", "report", "gpu-0", "n1"]
+    assert "report failed here once \N{MULTIPLICATION SIGN}19.9" in page.text
+    namesake = ref("n9", "Node", "", "another")
+    (news := Diary()).say(ago(1), namesake, "health/clear", "Repaired", cleared_at_ms=ago(1))
+    fleet.file(tmp_path, news)
+    assert (await get("/nodes")).names == ["gpu-0", "n1"]
 
 
 async def test_the_queue_is_ranked_with_each_reason(get, tmp_path):

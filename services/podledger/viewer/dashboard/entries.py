@@ -15,6 +15,7 @@ from podledger.viewer.words import condition_name
 
 WORKLOADS, NODES, PENDING, ASIDE = "workloads", "nodes", "pending", "aside"
 PLACEMENT = ("placement/wait", "placement/bind", "placement/proceed")
+PREEMPTION = ("placement/preempt", "placement/spare")
 SET_ASIDE = json.dumps([f"{decider.name}/set-aside" for decider in DECIDERS])
 EVER_ASIDE = f"""SELECT found.* FROM subjects AS own CROSS JOIN decisions AS found
     WHERE own.id IN {IDS} AND own.gone_ms IS NULL AND found.subject = own.id
@@ -94,7 +95,7 @@ def placement_of(past: Past, pod: Json, limit: int) -> list[Json]:
         "AND cluster = :cluster AND uid = :uid",
         **pod,
     )
-    rows = past.decisions(own["id"], PLACEMENT, limit) if own else []
+    rows = past.decisions(own["id"], (*PLACEMENT, *PREEMPTION), limit) if own else []
     return [decision_json(row) for row in rows]
 
 

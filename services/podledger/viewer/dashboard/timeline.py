@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from podledger.errors import BadInput
-from podledger.model.times import LATEST_MS, format_time
+from podledger.model.times import LATEST_MS, format_time, whole_seconds
 from podledger.viewer import standing
 from podledger.viewer.dashboard.entries import placement_of
 from podledger.viewer.past import (
@@ -103,15 +103,17 @@ def timeline(past: Past, subject: Subject, before: str, only_bad: bool, now_ms: 
 
 def _in_order(lane: Lane) -> tuple[object, ...]:
     attempt = lane.attempt or {"index": None, "pod": ""}
-    return lane.bars[0].from_ms // 1000, attempt["index"] or 0, attempt["pod"] or ""
+    second = lane.bars[0].from_ms // 1000
+    return second, lane.wait is not None, attempt["index"] or 0, attempt["pod"] or ""
 
 
 def _attempt_lane(past: Past, subject: Subject, row: Row, now_ms: int) -> Lane:
     attempt = attempts.with_its_node(past, subject.cluster, row)
-    attempt["placement"] = None
+    attempt["placement"] = None  # why it has no node
     if not (row["node"] or row["outcome"]):
         pod = identity_json(subject) | {"name": row["pod"], "uid": row["pod_uid"]}
-        attempt["placement"] = "".join(each["message"] for each in placement_of(past, pod, 1))
+        waits = (each for each in placement_of(past, pod, 1) if each["action"] == "wait")
+        attempt["placement"] = next(waits, None)
     created_ms = row["created_at_ms"] or row["seen_ms"]
     end_ms = max(row["finished_at_ms"] or row["ended_ms"] or now_ms, created_ms)
     # A pod that had a node when first seen may have had it for long.
@@ -130,4 +132,4 @@ def _wait_lane(past: Past, row: Row, now_ms: int) -> Lane:
     over_ms = over_ms or past.subject(row["subject"]).gone_ms
     until_ms = max(over_ms or facts_of(row).get("until_ms") or now_ms, row["at_ms"])
     wait = decision_json(row) | {"id": row["id"], "isOver": over_ms is not None}
-    return Lane([Bar("Wait", row["at_ms"], until_ms)], wait=wait)
+    return Lane([Bar("Wait", whole_seconds(row["at_ms"]), until_ms)], wait=wait)
