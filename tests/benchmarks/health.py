@@ -1,6 +1,6 @@
 """How well the health decider finds nodes that eat pods. It is a simulation.
 
-    python -m tests.benchmarks.health [--seeds 1000 1001] [--days 14] [--quiet-days 25] [--list]
+    python -m tests.benchmarks.health [--seeds 1000 1001] [--days 21] [--quiet-days 75] [--list]
 
 400 nodes meet the real fault times and the real pod shapes and run times. Each seed takes another
 stretch of the fault trace. Tune on seeds below 100, and report on seeds from 1000 up.
@@ -19,7 +19,8 @@ from podledger.simulation.plan import make_plan
 from tests.benchmarks.figures import Figure, shared, show
 
 NODES, JOBS_A_DAY, TRACE_DAYS = 400, 1000, 349
-SEEDS, DAYS, QUIET_DAYS = (1000,), 14, 25
+SEEDS, DAYS, QUIET_DAYS = (1000,), 21, 75
+SHORT_DAYS, SHORT_QUIET_DAYS = 7, 15  # as one of all the benchmarks
 STOCK, IN_A_ROW, OURS, ALONE = "stock", "three-in-a-row", "podledger", "health-alone"
 SETTINGS = {
     "health": {"mode": "act"},
@@ -153,7 +154,9 @@ def harm(policy, records, stock):
         )
 
 
-def figures(seeds=SEEDS, days=DAYS, quiet_days=QUIET_DAYS, nodes=NODES, only=None, listing=False):
+def figures(
+    seeds=SEEDS, days=SHORT_DAYS, quiet_days=SHORT_QUIET_DAYS, nodes=NODES, only=None, listing=False
+):
     policies = only or (STOCK, IN_A_ROW, OURS)
     detectors = [policy for policy in policies if policy != STOCK]
     records = simulate(seeds, days, nodes, policies, listing=listing)

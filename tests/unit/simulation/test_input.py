@@ -102,6 +102,8 @@ def test_a_pod_trace_gives_the_shapes_of_scheduled_pods(tmp_path, content):
     [
         (PODS.replace("num_gpu", "gpus"), "pods:1: the header needs one column named num_gpu"),
         (PODS.replace("500", "0.5"), "pods:2: cpu_milli must be a whole number"),
+        (PODS.replace("500", "12.000"), "pods:2: cpu_milli must be a whole number"),
+        (PODS + "Total,501,3,1,79,10", "pods:4: this is a row of totals"),
         (PODS.replace("70", "7"), "pods:2: deletion_time is before scheduled_time"),
         (PODS + "c,1,1,0,9", "pods:4: this row has 5 cells, and the header 6"),
     ],

@@ -20,16 +20,23 @@ class Neighbours:
         self._nodes = nodes
         self._others = {(view.kind, view.namespace, view.name): view for view in others}
         self._by_namespace: defaultdict[str, Placed] = defaultdict(dict)
-        self._choosy: Placed = {}  # those with host ports or anti-affinity
+        self._with_ports: Placed = {}
+        # By the id of an anti-affinity term, which alike pods share: their number in each domain.
+        self._shunning: dict[int, tuple[PodTerm, Counter[str]]] = {}
 
     def add(self, pod: PodView, demands: Demands) -> None:
-        self._by_namespace[pod.namespace][pod.uid] = pod, demands
-        if demands.ports or demands.apart:
-            self._choosy[pod.uid] = pod, demands
+        self.refresh(pod, demands)
+        if demands.ports:
+            self._with_ports[pod.uid] = pod, demands
+        self._shun(pod, demands, 1)
 
-    def discard(self, pod: PodView) -> None:
+    def refresh(self, pod: PodView, demands: Demands) -> None:
+        self._by_namespace[pod.namespace][pod.uid] = pod, demands
+
+    def discard(self, pod: PodView, demands: Demands) -> None:
         del self._by_namespace[pod.namespace][pod.uid]
-        self._choosy.pop(pod.uid, None)
+        self._with_ports.pop(pod.uid, None)
+        self._shun(pod, demands, -1)
 
     def allowed(self, pod: PodView, demands: Demands) -> Mask | None:
         """None if they rule out no node."""
@@ -54,19 +61,22 @@ class Neighbours:
                 yield self._within_skew(spread, pod, demands)
 
     def _rules_of_others(self, pod: PodView, demands: Demands) -> Iterator[Mask]:
-        shunned: defaultdict[str, set[str]] = defaultdict(set)  # values, by label
-        taken = []
-        for other, theirs in self._choosy.values():
-            node = self._nodes[other.node or ""]
-            if any(_clash(mine, port) for mine in demands.ports for port in theirs.ports):
-                taken.append(self._nodes.positions[node.name])
-            for term in theirs.apart:
-                if term.topology_key in node.labels and self._picks(term, pod):
-                    shunned[term.topology_key].add(node.labels[term.topology_key])
-        if taken:
+        if demands.ports:
+            taken = [
+                self._nodes.positions[other.node or ""]
+                for other, theirs in self._with_ports.values()
+                if any(_clash(mine, port) for mine in demands.ports for port in theirs.ports)
+            ]
             yield ~np.isin(np.arange(len(self._nodes.views)), taken)
-        for key, values in shunned.items():
-            yield np.array([node.labels.get(key) not in values for node in self._nodes.views])
+        for term, domains in self._shunning.values():
+            if self._picks(term, pod):
+                yield ~self._in_domains(term, +domains)
+
+    def _shun(self, pod: PodView, demands: Demands, change: int) -> None:
+        for term in demands.apart:
+            domain = self._nodes[pod.node or ""].labels.get(term.topology_key)
+            if domain is not None:
+                self._shunning.setdefault(id(term), (term, Counter()))[1][domain] += change
 
     def _within_skew(self, spread: Spread, pod: PodView, demands: Demands) -> Mask:
         key, nodes, outlook = spread.term.topology_key, self._nodes, self._nodes.outlook(demands)

@@ -96,7 +96,7 @@ class Pods:
         position, now_ms = pod.position, self._server.now_ms
         assert position is not None
         self._nodes.charge(position, pod.demands, -1)
-        self._neighbours.discard(pod.view)
+        self._neighbours.discard(pod.view, pod.demands)
         pod.position = None
         container = Container("main", "main", 0, exit_code, reason, now_ms)
         container.has_memory_limit = reason == "OOMKilled"
@@ -125,7 +125,7 @@ class Pods:
             changes |= {"phase": "Failed", "demands": None}
         self.change(pod, **changes)
         if pod.position is not None:
-            self._neighbours.add(pod.view, pod.demands)
+            self._neighbours.refresh(pod.view, pod.demands)
             self._server.after(GRACE_MS, self.finish, pod, SIGTERM_EXIT, "Error")
         if not view.finished:
             pod.keeper.leaving(pod)

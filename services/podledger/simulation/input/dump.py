@@ -65,10 +65,13 @@ def read_dump(paths: Sequence[Path]) -> Dump:
             dump.notes.append(
                 f"Left out of the dump: {count:,} {what.format(s='s' * (count > 1))}."
             )
+    if unplaced := sum(pod.node is None for pod in dump.pods):
+        dump.notes.append(f"Pods that already had no node in the dump: {unplaced:,}.")
     return dump
 
 
 def _objects(path: Path) -> Iterator[tuple[str, Json, _Place]]:
+    document = None
     for document in read_documents(path):
         value, kind = document.value, ""
         steps: tuple[str, ...] = ()
@@ -81,6 +84,8 @@ def _objects(path: Path) -> Iterator[tuple[str, Json, _Place]]:
             if not isinstance(raw, dict) or not (raw.get("kind") or kind):
                 raise BadInput(f"{place}: this is not a Kubernetes object")
             yield str(raw.get("kind") or kind), raw, place
+    if document is None:
+        raise BadInput(f"{path}: the file is empty; did kubectl fail?")
 
 
 class _Place(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, field_validator, model_validator
 
@@ -33,8 +33,12 @@ DEFAULT_START = datetime(2026, 1, 5, 12, tzinfo=UTC)  # a Monday
 Baseline = Literal["stock", "three-in-a-row"]
 
 
+def _as_written(default: object) -> Any:
+    """A default in the form that a scenario would give, which the schema then shows."""
+    return Field(default)
+
+
 class Part(Section):
-    # Defaults are written as a scenario would write them.
     model_config = ConfigDict(validate_default=True, coerce_numbers_to_str=True)
 
 
@@ -59,9 +63,9 @@ class NodeGroup(Sized):
 class Bug(Part):
     share: Share
     """The share of the Jobs that have this bug."""
-    fails: Shares = Field(1)
+    fails: Shares = _as_written(1)
     """The chance that it fails an attempt, on any node."""
-    after: Spans = Field(["10s", "30m"])
+    after: Spans = _as_written(["10s", "30m"])
     """How long an attempt runs before it fails."""
     out_of_memory: bool = False
     """The pod is killed at its own memory limit, instead of exiting with code 1."""
@@ -76,10 +80,10 @@ class Workload(Sized):
     """Jobs that arrive at random afterwards."""
     warm_start: bool = False
     """Begin with the Jobs that would be running if they had always arrived at that rate."""
-    runs_for: Spans = Field("1h")
+    runs_for: Spans = _as_written("1h")
     trace: FileName | None = None
     """An openb pod list, from which each Job draws its cpu, memory, gpus and runs_for."""
-    pods: Sizes = Field(1)
+    pods: Sizes = _as_written(1)
     gang: bool = False
     """Its pods start work together, and one's failure fails them all."""
     retries: Count = Field(6, le=100)
@@ -125,10 +129,10 @@ class Fault(OnNodes):
     """An InfiniteHBD fault trace, which gives the times. Its servers are dealt to these nodes."""
     skip: Duration = AT_ONCE
     """How far into the trace the simulation starts."""
-    lasts: Spans = Field("1d")
-    fails: Shares = Field(1)
+    lasts: Spans = _as_written("1d")
+    fails: Shares = _as_written(1)
     """The share of the node's pods that it fails."""
-    after: Spans = Field(["5s", "5m"])
+    after: Spans = _as_written(["5s", "5m"])
     """How long such a pod survives."""
 
     @model_validator(mode="after")
@@ -146,7 +150,7 @@ class Request(OnNodes):
     """One NodeMaintenance for each of these nodes."""
 
     at: Duration = AT_ONCE
-    takes: Spans = Field("30m")
+    takes: Spans = _as_written("30m")
     """From Ready until the requestor deletes it."""
     requestor: str = Field("rollout", min_length=1, max_length=253)
     wait_for: SelectorText | None = None

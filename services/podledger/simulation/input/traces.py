@@ -17,7 +17,7 @@ from podledger.model.durations import LONGEST_MS, UNIT_MS
 
 LARGEST_TRACE_BYTES = 32 * MIB
 POD_COLUMNS = ("cpu_milli", "memory_mib", "num_gpu", "scheduled_time", "deletion_time")
-_NUMBER = re.compile(r"([0-9]{1,10})(\.0*)?")
+_NUMBER = re.compile(r"([0-9]{1,10})(\.0)?")  # never 12.000, which may mean 12000
 
 
 class TracedFault(NamedTuple):
@@ -97,6 +97,8 @@ def _shape(header: list[str], row: list[str]) -> Shape | None:
     cells = dict(zip(header, row, strict=False))
     if len(row) < len(header) or any(row[len(header) :]):
         raise ValueError(f"this row has {len(row)} cells, and the header {len(header)}")
+    if cells.get("name", "").lower() in ("total", "sum"):
+        raise ValueError("this is a row of totals, and no pod; remove it")
     if not cells["scheduled_time"]:
         return None
     numbers = []

@@ -56,7 +56,7 @@ def plots(summary: Entry) -> Iterator[Plot]:
 
 def _round_up(most: int) -> int:
     """To a round number whose half is whole."""
-    unit = 10 ** (len(str(most)) - 1)
+    unit: int = 10 ** (len(str(most)) - 1)
     return next(top for n in (1, 2, 3, 4, 6, 8, 10) if (top := n * unit) >= most and top % 2 == 0)
 
 
