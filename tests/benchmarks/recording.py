@@ -33,7 +33,7 @@ class _Recorder(job_size.Run):
 
 def record_events(endings):
     """About three for each pod that ends: its end, its release and its successor."""
-    with mock.patch.object(job_size, "ENDINGS", endings):
+    with mock.patch.multiple(job_size, ENDINGS=endings, ENDING_EVERY_MS=5):
         recorder = _Recorder()
         recorder.cost_per_event_us()
     return recorder.recorded

@@ -28,11 +28,11 @@ from tests.benchmarks.figures import Figure, show
 from tests.benchmarks.recording import record_events
 from tests.unit.telemetry.collector import Collector
 
-ENDINGS = 2000
+ENDINGS = 3000
 MODES = {  # whether it is scraped, the share of traces sampled, the rounds, and the target
-    "metrics": (True, None, 5, None),
-    "1% of traces": (False, 0.01, 21, 1.05),
-    "all traces": (False, 1, 3, None),
+    "metrics": (True, None, 3, None),
+    "1% of traces": (False, 0.01, 15, 1.05),
+    "all traces": (False, 1, 1, None),
 }
 
 
