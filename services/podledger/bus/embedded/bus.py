@@ -1,7 +1,8 @@
 """The embedded bus: a partition for each cluster, all in one SQLite file.
 
 SQLite is called on the event loop. A commit costs less than a hop to a thread would, and with no
-`await` inside a transaction, nothing can interleave with one or cancel half of it.
+`await` inside a transaction, nothing can interleave with one or cancel half of it. Only
+a large cluster's first sync is committed on a thread, while every other writer waits.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from datetime import timedelta
 from itertools import chain
 from pathlib import Path
@@ -24,6 +25,7 @@ from podledger.errors import Failure
 from podledger.model.durations import to_ms
 
 MAX_UNFOLDED_EVENTS = 10_000
+MOST_ROWS_ON_THE_LOOP = 10_000  # a commit of more could hold up the renewal of a Lease
 TRIM_INTERVAL_S = 60.0
 # Another process cannot be woken, so a read-only follower alone has to poll.
 FOLLOW_INTERVAL_S = 0.1
@@ -41,6 +43,7 @@ class EmbeddedBus:
         self._changed: dict[Stream, Signal] = {"events": Signal(), "decisions": Signal()}
         self._cluster_added = Signal()
         self._folded = Signal()
+        self._long_commit: asyncio.Future[None] | None = None
         self._partitions: dict[str, _Partition] = {}
         self._readers: defaultdict[str, list[CommandReader]] = defaultdict(list)
 
@@ -54,6 +57,7 @@ class EmbeddedBus:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._until_writable()
         self._ledger.close()
 
     async def append(self, records: Sequence[Record]) -> None:
@@ -64,6 +68,7 @@ class EmbeddedBus:
             events[record.cluster].append(record)
         while any(self._is_far_behind(cluster) for cluster in events):
             await self._folded.wait()
+        await self._until_writable()
         if not events.keys() <= self._ends.keys():
             self._cluster_added.notify()
         self._ledger.append(events, self._ends)
@@ -84,6 +89,7 @@ class EmbeddedBus:
 
     async def process(self, fold: Callable[[Partition], Awaitable[None]]) -> None:
         self._require_writable()
+        await self._until_writable()
         try:
             async with Tasks() as tasks:
                 tasks.start(self._start_folds(tasks, fold))
@@ -135,11 +141,29 @@ class EmbeddedBus:
 
     async def _trim(self) -> None:
         while True:
+            await self._until_writable()
             before_ms = now_ms() - to_ms(self._retention)
             trims = [self._ledger.trim(cluster, before_ms) for cluster in self._ends]
             for _ in chain(*trims, self._ledger.shrink()):
                 await asyncio.sleep(0)
+                await self._until_writable()
             await asyncio.sleep(min(TRIM_INTERVAL_S, max(self._retention.total_seconds(), 0.1)))
+
+    async def _until_writable(self) -> None:
+        """Write before awaiting anything else."""
+        while self._long_commit and not self._long_commit.done():
+            await asyncio.wait([self._long_commit])
+
+    async def _commit(self, cluster: str, position: int, output: Output) -> None:
+        def commit_apart() -> None:
+            with closing(Ledger(self._path, read_only=False)) as ledger:
+                ledger.commit(cluster, position, output)
+
+        await self._until_writable()
+        if len(output.rows) <= MOST_ROWS_ON_THE_LOOP:
+            return self._ledger.commit(cluster, position, output)
+        self._long_commit = asyncio.get_running_loop().run_in_executor(None, commit_apart)
+        return await asyncio.shield(self._long_commit)
 
     def _is_far_behind(self, cluster: str) -> bool:
         partition = self._partitions.get(cluster)
@@ -179,7 +203,7 @@ class _Partition:
         check_output(output)
         if others := clusters_in(output) - {self.name}:
             raise ValueError(f"the fold of {self.name!r} wrote for other clusters: {others}")
-        bus._ledger.commit(self.name, self._taken, output)
+        await bus._commit(self.name, self._taken, output)
         self.position = self._taken
         if output.commands:
             for reader in bus._readers[self.name]:
