@@ -57,8 +57,10 @@ class Notices:
             return False
         self._full_at_ms[key] = full_at_ms
         self._full_at_ms.move_to_end(key)
-        if len(self._full_at_ms) > MOST_BUDGETS:
-            self._full_at_ms.popitem(last=False)
+        # A budget that is full again says nothing. The one just spent from ends the loop.
+        budgets = self._full_at_ms
+        while len(budgets) > MOST_BUDGETS or next(iter(budgets.values())) <= now_ms:
+            budgets.popitem(last=False)
         return True
 
     async def _record(self, notice: Notice, at_ms: int) -> None:

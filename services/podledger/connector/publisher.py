@@ -50,6 +50,12 @@ class Publisher:
         await self._is_drained.wait()
 
     async def run(self) -> None:
+        try:
+            await self._append_all()
+        finally:
+            self._buffer.clear()  # an ended epoch may linger until the next collection
+
+    async def _append_all(self) -> None:
         while True:
             await self._has_events.wait()
             if len(self._buffer) < ENOUGH_GATHERED and self._pace.is_flood:
