@@ -49,7 +49,9 @@ async def test_the_node_that_eats_pods_is_taken_out_and_no_other(
         return [each for each in (await desk.requests(namespace)).values() if each.phase == "Ready"]
 
     async with kubelet.playing(behaviour):
-        await jobs.create("broken", managed=False, pod=POD, completions=6, parallelism=3)
+        await jobs.create(
+            "broken", managed=False, pod=POD, completions=6, parallelism=6, backoffLimit=5
+        )
         for number in range(20):
             await jobs.create(
                 f"fine-{number}", managed=False, pod=POD, completions=6, parallelism=2

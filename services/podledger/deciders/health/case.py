@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from statistics import median_low
 from typing import NamedTuple
 
-from podledger.deciders.health.evidence import Evidence
+from podledger.deciders.health.evidence import BROKEN_ON_NODES, Evidence
 from podledger.deciders.health.odds import (
     FAULT_SHARES,
     STRONGEST_VOTE,
@@ -107,7 +107,7 @@ class Judge:
         suspects = self._evidence.suspicions.rows
         failed = sum(node not in suspects for node in failure.failed_on)
         succeeded = failure.succeeded_elsewhere
-        if failed >= 3 or (failed == 2 and succeeded < 4):
+        if failed >= BROKEN_ON_NODES or (failed == 2 and succeeded < 4):
             # It has broken, or has been mended, so its successes are of another time.
             return Elsewhere(failed)
         if failure.rejected and not failed:

@@ -17,6 +17,7 @@ WORKLOAD_LIFE_MS = 25 * UNIT_MS["h"]  # so that a daily CronJob is remembered
 MOST_FAILURES, MOST_OF_A_WORKLOAD = 32, 4  # on one node
 MOST_RECENT, MOST_RECENT_FAILURES_ON_A_NODE = 8, 3
 MOST_LATER, MOST_OPEN = 8, 16
+BROKEN_ON_NODES = 3  # a workload that fails on so many others says nothing of this one
 FORGIVING_SUCCESSES = 40  # after so many, a failure's part in any score is next to nothing
 
 # The false-alarm rate is per day of credit, so each of these buys speed with false alarms.
@@ -111,7 +112,7 @@ class Evidence:
             record.succeeded += 1
             record.gpu_succeeded += bool(outcome.gpus)
             self._forgive(node, record)
-            if node in self.on_node:
+            if node in self.suspicions.rows:
                 self.stirred.add(node)
         if is_news_of_workload:
             self._tell_workload(outcome, (node,), failed=False)
@@ -122,7 +123,7 @@ class Evidence:
         workload = self.workload(first.workload, first.at_ms)
         keys = [self._add(each, workload, share) for each in outcomes]
         self._tell_workload(first, nodes, failed=True)
-        workload.open_failures = [*workload.open_failures, *keys][-MOST_OPEN:]
+        workload.open_failures = [*workload.open_failures, *filter(None, keys)][-MOST_OPEN:]
 
     def clear(self, node: str, at_ms: int, *, was_suspect: bool) -> None:
         for failure in list(self.on_node.get(node, ())):
@@ -173,7 +174,7 @@ class Evidence:
             failure.node = new
             self._put(failure)
 
-    def _add(self, outcome: Outcome, workload: Workload, share: float) -> str:
+    def _add(self, outcome: Outcome, workload: Workload, share: float) -> str | None:
         node, ran_ms = outcome.node, max(outcome.at_ms - outcome.started_at_ms, 0)
         record = self.record(node, outcome.at_ms)
         others = [each for each in workload.recent if each[0] != node]
@@ -196,9 +197,11 @@ class Evidence:
             failed_on=sorted({name for name, failed in others if failed}),
             succeeded_elsewhere=sum(not failed for _, failed in others),
         )
-        record.credit_days *= 1 - SPENT_SHARE
         record.failed += 1
         record.lost_gpu_hours += outcome.gpus * ran_ms / UNIT_MS["h"]
+        if self._says_nothing(failure):
+            return None
+        record.credit_days *= 1 - SPENT_SHARE
         kept = self.on_node.get(node, [])
         alike = [each for each in kept if each.workload == outcome.workload]
         if len(alike) >= MOST_OF_A_WORKLOAD:
@@ -233,15 +236,24 @@ class Evidence:
                 continue
             if failure.node not in nodes and not (failed and nodes[0] in failure.failed_on):
                 self.failures.put(key, failure)
-                self.stirred.add(failure.node)
+                if not failed or failure.node in self.suspicions.rows:
+                    self.stirred.add(failure.node)
                 failure.later_outcomes += 1
                 if failed:
                     failure.failed_on.append(nodes[0])
                 else:
                     failure.succeeded_elsewhere += 1
-            if failure.later_outcomes < MOST_LATER:
+            if self._says_nothing(failure):
+                self._drop(failure)
+            elif failure.later_outcomes < MOST_LATER:
                 still_open.append(key)
         workload.open_failures = still_open
+
+    def _says_nothing(self, failure: Failure) -> bool:
+        """Broken workloads would otherwise crowd out the evidence. A suspect keeps all of its."""
+        suspects = self.suspicions.rows
+        others = sum(node not in suspects for node in failure.failed_on)
+        return others >= BROKEN_ON_NODES and failure.node not in suspects
 
     def _forgive(self, node: str, record: Record) -> None:
         while kept := self.on_node.get(node):

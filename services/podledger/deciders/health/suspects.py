@@ -18,8 +18,8 @@ from podledger.model.views import NodeView
 
 TIMER = "review"
 # A suspicion lapses far below the threshold, so that it does not flicker.
-LAPSE_RATIO, LAPSE_SHARE = 5, 0.01
-PROMISING_SHARE = 1e-4  # of the threshold
+LAPSE_RATIO, LAPSE_SHARE = 5, 0.05
+PROMISING_SHARE = 0.002  # of the threshold
 SOONEST_REVIEW_MS, LATEST_REVIEW_MS = 2000, 6 * 3_600_000
 MOST_URGENT = 500  # people's own requests go up to 1000
 LONGEST_NODE_NAME = 200
