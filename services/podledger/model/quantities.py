@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import decimal
+import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -45,7 +46,7 @@ def _amount(text: str, in_thousandths: bool) -> int:
     if quantity is None:
         raise ValueError("not a quantity")
     value = exact_value(quantity, 3 if in_thousandths else 0)
-    return int(min(max(value.to_integral_value(decimal.ROUND_UP), 0), LARGEST_AMOUNT))
+    return 0 if value <= 0 else math.ceil(min(value, decimal.Decimal(LARGEST_AMOUNT)))
 
 
 def format_amount(resource: str, amount: int) -> str:

@@ -32,29 +32,33 @@ def serve(server, actor, method, path, body, params):
             return _evict(server, actor, obj, body)
         return Response(200, _serve_object(server, actor, method, obj, copy(body), subresource))
     except Refused as refusal:
-        answer = {"reason": refusal.reason, "message": refusal.message}
-        return Response(STATUSES[refusal.reason], answer)
+        return refusal_of(refusal)
+
+
+def refusal_of(refusal):
+    answer = {"reason": refusal.reason, "message": refusal.message}
+    return Response(STATUSES[refusal.reason], answer)
 
 
 def _serve_object(server, actor, method, obj, body, subresource):
     if method == "GET":
         return obj
     if method == "DELETE":
-        _require(obj, body["preconditions"])
+        require(obj, body["preconditions"])
         return server.delete(uid_of(obj), actor)
-    _require(obj, body["metadata"])
+    require(obj, body["metadata"])
     assert ("status" in body) == (subresource == "status"), "the server would drop this part"
     return server.update(uid_of(obj), lambda each: merge(each, body), actor)
 
 
-def _require(obj, preconditions):
+def require(obj, preconditions):
     for key in {"uid", "resourceVersion"} & preconditions.keys():
         if preconditions[key] != obj["metadata"][key]:
             raise Refused("Conflict", "the object has been modified")
 
 
 def _evict(server, actor, pod, eviction):
-    _require(pod, eviction["deleteOptions"]["preconditions"])
+    require(pod, eviction["deleteOptions"]["preconditions"])
     metadata = pod["metadata"]
     if not (w.has_ended(pod) or w.is_deleted(pod)):
         app = metadata["labels"].get("app")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from podledger.deciders.placement.fitting.scores import ignored_constraints
 from podledger.deciders.placement.fitting.slots import Mask
 from podledger.deciders.placement.rows import Hold
 from podledger.deciders.placement.site import Site
+from podledger.model.convert.metadata import LONGEST_TEXT
 from podledger.model.decisions import Fact
 
 PROTECTION_TIMER = "protection"
@@ -65,7 +67,7 @@ class Attempt:
             return Plan(nominees), True
         if not (self._victims_still_eligible() and self._will_hold(Plan(nominees))):
             return self._plan_afresh()
-        plan = None if self._named_node() is not None else self._fit()
+        plan = None if self._named_node() in nominees.values() else self._fit()
         return (plan, True) if plan else (Plan(nominees), False)
 
     def _plan_afresh(self) -> tuple[Plan | None, bool]:
@@ -94,7 +96,8 @@ class Attempt:
         nomination = self.unit.needs[0].demands.nomination
         if nomination is None or self.unit.group:
             return None
-        return self.site.floor.slots.by_name.get(nomination.node)
+        slot = self.site.floor.slots.by_name.get(nomination.node)
+        return slot if slot in self.site.floor.nodes.views else None
 
     def _fit(self, within: Mask | None = None) -> Plan | None:
         floor = self.site.floor
@@ -152,12 +155,16 @@ class Attempt:
             site.voice.decision(pod.ref, "bind", "Fits", f"Bind to node {node}{along}", **facts)
 
     def _nominate(self, plan: Plan) -> None:
-        site = self.site
+        site, names_on = self.site, defaultdict[str | None, list[str]](list)
         for victim in plan.victims:
             evictions.claim(site, self.key, victim, self.name)
+            names_on[victim.node].append(f"{victim.namespace}/{victim.name}")
         for turn, (uid, slot) in enumerate(plan.seats.items()):
             node = site.floor.slots.names[slot]
             site.set_hold(uid, Hold(node, "nominated", turn))
+            if whom := ", ".join(names_on[node])[:LONGEST_TEXT]:
+                ref, message = site.pod(uid).ref, f"Preempt {whom} on node {node}"
+                site.voice.decision(ref, "nominate", "Preempting", message, node=node, victims=whom)
             message = f"Room is held on node {node}, until the preempted pods have left"
             site.tell(uid, Wait("Preempting", message))
 

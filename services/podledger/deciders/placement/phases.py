@@ -42,7 +42,9 @@ def write_status(site: Site, gang: Gang) -> None:
     phase = (
         _godel_phase(gang, group) if group.kind == "GodelPodGroup" else _plugins_phase(gang, group)
     )
-    status = GroupStatus(phase, *map(gang.count, ("running", "succeeded", "failed")))
+    status = GroupStatus(
+        phase, gang.count("running"), gang.count("succeeded"), gang.count("failed")
+    )
     if status != group.status:
         gang.row.errand.sent = True
         site.save_gang(gang)

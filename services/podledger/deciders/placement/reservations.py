@@ -68,6 +68,7 @@ def plan(site: Site, gang: Gang, unit: Unit) -> dict[str, str]:
 def set_reserved(site: Site, gang: Gang, reserved: dict[str, str]) -> None:
     old = gang.row.reserved
     if reserved == old:
+        file(site, gang)  # a member may have been resized
         return
     site.news.opened.update(site.floor.slots.of(node) for node in old.values())
     gang.row.reserved = reserved

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from podledger.deciders.frame.wait import Wait
+from podledger.deciders.frame.wait import Wait, report_wait
 from podledger.deciders.placement import reservations
 from podledger.deciders.placement.attempts import Attempt, withdraw
 from podledger.deciders.placement.fitting import shortfall
@@ -44,6 +44,9 @@ def try_pod(site: Site, pod: PodView, rank: Rank, opened: Collection[int] | None
 def try_gang(site: Site, gang: Gang, rank: Rank, *, is_forced: bool) -> None:
     if gang.count("void"):
         return  # some members' bindings are being called off, and they will be back
+    for uid in gang.members("nominated") if gang.count("nominated") else ():
+        if site.victims_of[uid]:  # it preempted alone, before the gang lost members
+            withdraw(site, uid, [uid])
     unit = _barred(gang) or _unit_of(site, gang)
     if isinstance(unit, Wait):
         withdraw(site, gang.key, gang.members("nominated") if gang.count("nominated") else [])
@@ -140,6 +143,8 @@ def _tell_gang(site: Site, gang: Gang, wait: Wait) -> None:
     if is_new:
         gang.row.wait, gang.row.told_at_ms = wait, site.now_ms
         site.save_gang(gang)
+        if gang.view:
+            report_wait(site.voice, gang.view.ref, None, wait)
     untold = sorted(uid for uid in site.untold if gang.standings.get(uid) == "waiting")
     for uid in gang.members("waiting") if is_new and gang.view else untold:
         site.tell(uid, wait)

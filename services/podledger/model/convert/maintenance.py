@@ -104,7 +104,8 @@ def _config(config: Json) -> Json:
 
 def _budget(budget: Json) -> Json:
     status = budget.get("status") or {}
-    is_current = (status.get("observedGeneration") or 0) >= budget["metadata"].get("generation", 0)
+    generation = budget["metadata"].get("generation", 0)
+    is_current = status.get("observedGeneration", generation) >= generation
     return {
         "allowed": (status.get("disruptionsAllowed") or 0) if is_current else 0,
         "selector": label_selector((budget.get("spec") or {}).get("selector")),

@@ -34,7 +34,7 @@ def effective_requests(spec: Json, status: Json) -> Amounts:
     for name, amount in amounts_of((spec.get("resources") or {}).get("requests")).items():
         if name in ("cpu", "memory") or name.startswith("hugepages-"):
             total[name] = amount
-    total += Counter(amounts_of(spec.get("overhead")), pods=1)
+    total += Counter(amounts_of(spec.get("overhead")) | {"pods": 1})
     return dict(sorted(total.items()))
 
 

@@ -62,7 +62,7 @@ def _nearest_miss(floor: Floor, need: Need, furthest: Mask, reason: str) -> str:
         name: (amount - floor.room.unused(name)[candidates]).clip(0)
         for name, amount in requests.items()
     }
-    share = sum(lacks[name] / amount for name, amount in requests.items())
+    share = np.add.reduce([lacks[name] / amount for name, amount in requests.items()])
     best = int(np.lexsort((floor.slots.luck[candidates], share))[0])
     slot = int(candidates[best])
     node = f"node {floor.slots.names[slot]}"
