@@ -104,6 +104,11 @@ class Filing:
         if action == "note-deletion" or (is_existence and facts.get("status") == "False"):
             change = "UPDATE subjects SET gone_ms = ifnull(gone_ms, ?) WHERE id = ?"
             self._database.execute(change, (decision.at_ms, subject))
+        elif decision.decider == "placement" and decision.subject.kind == "Pod":
+            # Placement tells of a pod's deletion only while it waits.
+            if action in ("wait", "proceed"):
+                change = "UPDATE subjects SET tracked = ? WHERE id = ?"
+                self._database.execute(change, (action == "wait", subject))
         elif action in ("track", "node-condition", "follow", "enter", "rank", "halt", "suspect"):
             self._database.execute(
                 "UPDATE subjects SET tracked = 1, gone_ms = iif(gone_ms < ?, NULL, gone_ms) "
