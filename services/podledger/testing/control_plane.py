@@ -16,6 +16,7 @@ from podledger.testing.certificates import Authority, signing_key_pem
 from podledger.testing.processes import LOOPBACK, Server, free_port
 
 START_TIMEOUT_S = 120
+ALONE = ("--leader-elect=false", f"--bind-address={LOOPBACK}", "--secure-port=0")
 AUDIT_LOG_MEGABYTES = 100_000  # Left alone, the log is rotated at 100.
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
@@ -84,6 +85,13 @@ class ControlPlane:
 
         Beside it, use `Kubelet(binds=False)`.
         """
+        config = self.scheduler_config(name)
+        server = self._spawn_client("kube-scheduler", f"--config={config}", *flags)
+        server.wait_until(lambda: b"Starting Kubernetes Sched" in server.output(), START_TIMEOUT_S)
+        return server
+
+    def scheduler_config(self, name: str) -> Path:
+        """A KubeSchedulerConfiguration with one profile, of this name."""
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
@@ -93,9 +101,7 @@ class ControlPlane:
         }
         path = self.dir / f"scheduler-{secrets.token_hex(4)}.json"
         path.write_text(json.dumps(config))
-        server = self._spawn_client("kube-scheduler", f"--config={path}", *flags)
-        server.wait_until(lambda: b"Starting Kubernetes Sched" in server.output(), START_TIMEOUT_S)
-        return server
+        return path
 
     def stop_apiserver(self) -> None:
         """Kill the API server. etcd, the port and all credentials stay for `start_apiserver`."""
@@ -148,8 +154,7 @@ class ControlPlane:
         return server
 
     def _spawn_client(self, program: str, *flags: str) -> Server:
-        alone = ("--leader-elect=false", f"--bind-address={LOOPBACK}", "--secure-port=0")
-        return self._spawn(program, f"--kubeconfig={self.kubeconfig}", *alone, *flags)
+        return self._spawn(program, f"--kubeconfig={self.kubeconfig}", *ALONE, *flags)
 
     def _start_etcd(self) -> None:
         client, peer = (f"http://{LOOPBACK}:{port}" for port in (self._etcd_port, free_port()))

@@ -54,9 +54,13 @@ KAFKA_POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
 """
 
 
-def missing_extra(package: str) -> Failure:
-    return Failure(
-        f"local servers need the Python package {package}, which comes with podledger's "
+class MissingExtra(Failure, ImportError):
+    """The command line prints it plainly, and `pytest.importorskip` can be told to skip on it."""
+
+
+def missing_extra(package: str) -> MissingExtra:
+    return MissingExtra(
+        f"podledger.testing needs the Python package {package}, which comes with podledger's "
         "`testing` extra: pip install '.[testing]' in its source folder"
     )
 
