@@ -13,7 +13,6 @@ from podledger.model.maintenance_policy import Limit, SelectorText, Span
 from podledger.model.policy import Policy
 from podledger.model.section import Section
 from podledger.simulation.input.values import (
-    AT_ONCE,
     Count,
     FileName,
     Name,
@@ -127,7 +126,7 @@ class Fault(OnNodes):
     """So many begin each day, each on one of these nodes."""
     trace: FileName | None = None
     """An InfiniteHBD fault trace, which gives the times. Its servers are dealt to these nodes."""
-    skip: Duration = AT_ONCE
+    skip: Duration = _as_written("0s")
     """How far into the trace the simulation starts."""
     lasts: Spans = _as_written("1d")
     fails: Shares = _as_written(1)
@@ -149,7 +148,7 @@ class Fault(OnNodes):
 class Request(OnNodes):
     """One NodeMaintenance for each of these nodes."""
 
-    at: Duration = AT_ONCE
+    at: Duration = _as_written("0s")
     takes: Spans = _as_written("30m")
     """From Ready until the requestor deletes it."""
     requestor: str = Field("rollout", min_length=1, max_length=253)
@@ -204,9 +203,9 @@ class Scenario(Part):
     services: tuple[Service, ...] = Field((), max_length=MOST_ENTRIES)
     faults: tuple[Fault, ...] = Field((), max_length=MOST_ENTRIES)
     maintenance: Maintenance = Field(default_factory=Maintenance)
-    inspection: Span = timedelta(hours=4)
+    inspection: Span = _as_written("4h")
     """The least time for which a node that was taken out as faulty stays out."""
-    ready_after: Duration = timedelta(seconds=30)
+    ready_after: Duration = _as_written("30s")
     """How long a service's pod takes to turn Ready."""
     policies: tuple[Contender, ...] = Field(min_length=1, max_length=MOST_POLICIES)
 

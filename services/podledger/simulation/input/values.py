@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
@@ -68,4 +67,3 @@ Sizes = Annotated[
     _Range[Annotated[Count, Field(ge=1, le=MOST_PODS_A_JOB)]],
     _one_or_two({"type": "integer", "minimum": 1, "maximum": MOST_PODS_A_JOB}),
 ]
-AT_ONCE = timedelta(0)
