@@ -164,7 +164,7 @@ def _token_in(header: str) -> str:
     if scheme.lower() == "bearer":
         return given.strip()
     try:
-        return BasicAuth.decode(header).password
+        return str(BasicAuth.decode(header).password)
     except ValueError:
         return ""
 

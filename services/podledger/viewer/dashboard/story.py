@@ -29,8 +29,8 @@ class Section(NamedTuple):
 
 def story(visit: Visit) -> Json:
     past, kind = visit.past, visit.path["kind"]
-    place = (visit.asked(name) or None for name in ("cluster", "namespace"))
-    subject, others, parts = _find(past, kind, Scope(*place, visit.path["name"]))
+    cluster_name, namespace = (visit.asked(name) or None for name in ("cluster", "namespace"))
+    subject, others, parts = _find(past, kind, Scope(cluster_name, namespace, visit.path["name"]))
     named = [subject, *others]
     subject = next((each for each in named if each.uid == visit.asked("uid")), subject)
     page = visit.reusing(subject[:6], lambda: _tell(past, subject, parts)) | {
