@@ -14,6 +14,7 @@ from podledger.model.views import Ref
 from podledger.telemetry import active
 from podledger.telemetry.spans import SpanId
 from tests.simulation.ledger import CLUSTER
+from tests.unit.connector.support import Published, new_watcher
 from tests.unit.kube.support import mocked
 from tests.unit.telemetry.traced import Traced
 
@@ -136,7 +137,7 @@ async def test_the_api_server_gets_the_traceparent_and_its_words_reach_no_span(
         trace=SpanId(7, 8).traceparent,
     )
     async with mocked(tmp_path, refuse) as client:
-        sender = ObservedSender(client, None, command, lambda: None)
+        sender = ObservedSender(client, new_watcher(Published()), command, lambda: None)
         result = await asyncio.create_task(sender.perform())
     request, whole = tracer.spans
     assert headers == [request.id.traceparent]
