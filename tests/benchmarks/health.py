@@ -1,6 +1,6 @@
 """How well the health decider finds nodes that eat pods. It is a simulation.
 
-    python -m tests.benchmarks.health [--seeds 1000 1001] [--days 21] [--quiet-days 75] [--list]
+    python -m tests.benchmarks.health [--seeds 1000 1001] [--days 7] [--quiet-days 25] [--list]
 
 400 nodes meet the real fault times and the real pod shapes and run times. Each seed takes another
 stretch of the fault trace. Tune on seeds below 100, and report on seeds from 1000 up.
@@ -19,8 +19,8 @@ from podledger.simulation.plan import make_plan
 from tests.benchmarks.figures import Figure, shared, show
 
 NODES, JOBS_A_DAY, TRACE_DAYS = 400, 1000, 349
-SEEDS, DAYS, QUIET_DAYS = (1000,), 21, 75
-SHORT_DAYS, SHORT_QUIET_DAYS = 7, 15  # as one of all the benchmarks
+SEEDS, DAYS, QUIET_DAYS = (1000, 1001, 1002), 7, 25
+GOLDEN = (5**0.5 - 1) / 2
 STOCK, IN_A_ROW, OURS, ALONE = "stock", "three-in-a-row", "podledger", "health-alone"
 SETTINGS = {
     "health": {"mode": "act"},
@@ -51,8 +51,8 @@ def scenario(seed, days, nodes, policies, with_faults):
     pods = str(shared("cases/public/openb_pod_list_default.csv.gz").absolute())
     faults = {
         "trace": str(shared("cases/public/infinitehbd_fault_trace.json.gz").absolute()),
-        # Consecutive seeds take consecutive stretches.
-        "skip": f"{seed * days % max(TRACE_DAYS - days, 1)}d",
+        # Any few consecutive seeds are spread over the whole year, whose faults come in waves.
+        "skip": f"{int(seed * GOLDEN % 1 * max(TRACE_DAYS - days, 0))}d",
         "fails": ["30%", "100%"],
     }
     common = {"trace": pods, "warm_start": True, "bugs": BUGS}
@@ -155,7 +155,7 @@ def harm(policy, records, stock):
 
 
 def figures(
-    seeds=SEEDS, days=SHORT_DAYS, quiet_days=SHORT_QUIET_DAYS, nodes=NODES, only=None, listing=False
+    seeds=SEEDS[:1], days=DAYS, quiet_days=QUIET_DAYS, nodes=NODES, only=None, listing=False
 ):
     policies = only or (STOCK, IN_A_ROW, OURS)
     detectors = [policy for policy in policies if policy != STOCK]
