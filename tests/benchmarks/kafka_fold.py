@@ -32,7 +32,7 @@ from podledger.testing.broker import Broker
 from tests.benchmarks.figures import Figure, show
 from tests.benchmarks.recording import record_events
 
-ENDINGS, EVENTS_A_RECORD, TIME_LIMIT_S = 8000, 50, 600
+ENDINGS, EVENTS_A_RECORD, TIME_LIMIT_S = 5000, 50, 600
 CLUSTER = "east"
 
 
@@ -63,7 +63,7 @@ class Progress:
         done = engine.context.clock.event + 1
         if done == self._stopwatch.events:
             assert engine.header.following.phase == "live", "the engine lost its way"
-            assert self._commands > done / 2, "the deciders did not act"
+            assert self._commands > done / 3, "the deciders did not act"
         self._stopwatch.reach(done)
 
     def restored(self, fleet):

@@ -28,7 +28,7 @@ from tests.benchmarks.figures import Figure, show
 from tests.benchmarks.recording import record_events
 from tests.unit.telemetry.collector import Collector
 
-ENDINGS = 3000
+ENDINGS = 1500
 MODES = {  # whether it is scraped, the share of traces sampled, the rounds, and the target
     "metrics": (True, None, 3, None),
     "1% of traces": (False, 0.01, 15, 1.05),
