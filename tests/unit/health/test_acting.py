@@ -1,9 +1,12 @@
 """The taint and the request: put there once, and never left behind."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from podledger.model import names
 from podledger.model.health_names import CLEARED_AT, EXEMPT, SUSPECT_TAINT, SUSPECTED_AT
+from podledger.telemetry.health import add_health_gauges
 from tests.unit.health.yard import Yard
 
 OTHER_TAINT = {"key": "example.com/keep", "effect": "NoSchedule"}
@@ -185,6 +188,17 @@ def test_past_the_cap_a_node_waits_until_a_taint_has_really_gone():
     assert yard.suspects == {"n1": "Held"}
     yard.obey()
     assert yard.tainted == {"n1"} and yard.requested == ["n1"]
+
+
+def test_the_gauges_say_when_the_cap_holds_a_node_back():
+    yard, gauges = acting(), {}
+    meters = SimpleNamespace(add_gauge=lambda name, _, __, read: gauges.update({name: read}))
+    add_health_gauges(meters, lambda: [("east", yard.engine.context)])
+    assert list(gauges["health_capped"]()) == [(0, {"cluster": "east"})]
+    yard.eat("n1", 6)
+    assert list(gauges["health_capped"]()) == [(1, {"cluster": "east"})]
+    by_state = {labels["state"]: count for count, labels in gauges["suspect_nodes"]()}
+    assert by_state == {"reported": 0, "tainted": 1, "held": 1}
 
 
 def test_each_pool_has_a_cap_of_its_own():

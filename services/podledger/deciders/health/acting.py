@@ -145,7 +145,8 @@ class Acting:
                 return request.ref, DeleteRequest(version=request.version)
         if node and not suspicion and on.is_marked(node):
             record = self._evidence.records.get(name)
-            return node.ref, SetSuspectTaint(present=False, at_ms=record and record.cleared_at_ms)
+            cleared_at_ms = record.cleared_at_ms if record else None
+            return node.ref, SetSuspectTaint(present=False, at_ms=cleared_at_ms)
         if not (node and suspicion and site.files) or suspicion.request_uid:
             return None
         if any(request.name == suspicion.request_name for request in requests):

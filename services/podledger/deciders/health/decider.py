@@ -108,7 +108,8 @@ class HealthDecider(Decider):
         if timer == acting.TIMER:
             self._acting.send_next(name)
         elif timer == gangs.TIMER:
-            self._gangs.close(name)
+            node = self._gangs.collapses.rows[name].first[0].node
+            self._guarded(node, self._gangs.close, name)
         else:
             self._evidence.stirred.add(name)
         self._conclude()

@@ -38,7 +38,8 @@ class Running:
             self._by_node.add(new[3], uid)
 
     def any_elsewhere(self, owner_uid: str, node: str, started_by_ms: int) -> bool:
-        oldest = self._by_owner.irange((owner_uid,), (owner_uid, started_by_ms + 1))
+        first, last = (owner_uid, 0, "", "", False), (owner_uid, started_by_ms + 1, "", "", False)
+        oldest = self._by_owner.irange(first, last)
         return any(entry[3] != node for entry in islice(oldest, MOST_LOOKED_AT))
 
     def on(self, node: str) -> list[tuple[int, bool]]:
