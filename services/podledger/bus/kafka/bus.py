@@ -23,6 +23,8 @@ from podledger.bus.kafka.topics import ensure_topics, until_changed
 from podledger.bus.limits import check_records
 from podledger.bus.tasks import Tasks, cancel
 
+READER_REST_S = 0.2  # these streams are read for people, and no command waits for them
+
 
 class KafkaBus:
     """An async context manager.
@@ -101,7 +103,7 @@ class KafkaBus:
             place: range(max(span.start, after.get(str(place.partition), -1) + 1), span.stop)
             for place, span in (await self._log.spans(*places)).items()
         }
-        async with aclosing(self._log.read(spans, follow=follow)) as chunks:
+        async with aclosing(self._log.read(spans, follow=follow, rest_s=READER_REST_S)) as chunks:
             async for messages in chunks:
                 yield [
                     Entry(str(message.partition), message.offset, wire.decode_record(message))

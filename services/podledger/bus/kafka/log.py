@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaConnectionError
 from podledger.bus.kafka.clients import REQUEST_TIMEOUT_S, Clients, batches, send
 from podledger.bus.kafka.topics import Topics
 from podledger.bus.kafka.wire import Message, Outgoing
-from podledger.bus.limits import MAX_BATCH_RECORDS
+from podledger.bus.limits import MAX_BATCH_BYTES, MAX_BATCH_RECORDS
 
 STALL_TIMEOUT_S = 20.0
 # Transaction markers move a reader on without waking it, so one with an end has to look.
@@ -70,9 +70,12 @@ class Log:
         return {place: range(starts[place], ends[place]) for place in places}
 
     async def read(
-        self, spans: Mapping[TopicPartition, range], *, follow: bool
+        self, spans: Mapping[TopicPartition, range], *, follow: bool, rest_s: float = 0
     ) -> AsyncGenerator[Sequence[Message]]:
-        """Committed messages, in chunks. A follower goes past the ends, and outlives outages."""
+        """Committed messages, in chunks. A follower goes past the ends, and outlives outages.
+
+        With `rest_s` it rests after a small fetch, and so is not woken by each of many commits.
+        """
         unread = {place: span for place, span in spans.items() if follow or span}
         if not unread:
             return
@@ -84,8 +87,11 @@ class Log:
                 for place, span in unread.items():
                     consumer.seek(place, span.start)
                 while follow:
-                    for messages in (await _fetch(consumer, FOLLOW_WAIT_MS)).values():
+                    chunks = (await _fetch(consumer, FOLLOW_WAIT_MS)).values()
+                    for messages in chunks:
                         yield messages
+                    if rest_s and _is_small([each for chunk in chunks for each in chunk]):
+                        await asyncio.sleep(rest_s)
                 async for chunk in _read_to_ends(consumer, unread):
                     yield chunk
             finally:
@@ -105,6 +111,12 @@ async def _start(consumer: AIOKafkaConsumer, *, patiently: bool) -> None:
 async def _fetch(consumer: AIOKafkaConsumer, wait_ms: int) -> dict[TopicPartition, list[Message]]:
     await asyncio.sleep(0)  # records already fetched come without giving the loop a turn
     return dict(await consumer.getmany(timeout_ms=wait_ms, max_records=MAX_BATCH_RECORDS))
+
+
+def _is_small(messages: Sequence[Message]) -> bool:
+    """If not, more may be waiting."""
+    size = sum(len(message.value or b"") for message in messages)
+    return len(messages) < MAX_BATCH_RECORDS and size < MAX_BATCH_BYTES // 4
 
 
 async def _read_to_ends(
