@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.scale [--pods N] [--bus embedded|kafka]
 
-The API server is a stand-in. There is a node for every 30 pods.
+The API server is a stand-in. There is a node for every 30 pods. The limit of 1 GiB is for
+`--pods 150000`, which takes about five minutes on each bus; the default is a fifth of that.
 """
 
 import argparse
@@ -23,7 +24,8 @@ from tests.standin.population import populate
 from tests.standin.running import EVERY_DECIDER, cpu_s, deciding, disk_mib, memory_mib
 from tests.standin.server import serving
 
-PODS, PODS_A_NODE = 150_000, 30
+PODS, PODS_A_NODE = 30_000, 30
+LARGEST_PODS, MOST_MIB = 150_000, 1024
 BUSES = ("embedded", "kafka")
 LOSSES = ("lost the Lease", "restore a partition afresh", "set-aside", "fell behind", "cannot list")
 

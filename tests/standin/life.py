@@ -14,7 +14,10 @@ NODES = 12
 VICTIMS = 6  # workloads that fail on a round's bad node
 PLACED = {"schedulerName": "podledger"}
 MOST_STEPS = 60
-SETTINGS = ("kubeflow.mode=act", "maintenance.protected=[keep=me]")
+SETTINGS = (
+    *("jobs.avoid_failed_nodes=true", "jobs.max_refunds=2"),
+    *("kubeflow.mode=act", "maintenance.protected=[keep=me]"),
+)
 
 
 class Life:
@@ -28,7 +31,7 @@ class Life:
         self.add("maintenanceoperatorconfigs", "default", "podledger", spec=limits)
         self.add("daemonsets", "driver", "kube-system")
         self.add("poddisruptionbudgets", "web", "shop", status={"disruptionsAllowed": 1})
-        self.add("priorityclasses", "urgent", "", value=1000)
+        self.add("priorityclasses", "cheap", "", value=0)
         cluster.listeners.append(self._on_change)
 
     def add(self, resource, name, namespace=None, **fields):
@@ -146,7 +149,8 @@ class Life:
         gpus = [{"name": "main", "resources": {"requests": {"nvidia.com/gpu": "8"}}}]
         pinned = {"containers": gpus, "nodeSelector": {"kubernetes.io/hostname": self.nodes[5]}}
         cheap = {"annotations": {godel.PREEMPTIBLE: "true"}}
-        self.add_pod(owner, "cheap", metadata=cheap, spec=pinned | {"nodeName": self.nodes[5]})
+        running = {"nodeName": self.nodes[5], "priorityClassName": "cheap"}
+        self.add_pod(owner, "cheap", metadata=cheap, spec=pinned | running)
         self.add_pod(owner, "urgent", spec=PLACED | pinned | {"priority": 1000})
 
     def _on_change(self, resource, obj):

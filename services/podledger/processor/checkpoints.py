@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 PREFIX = b'{"format":%d,"items":[],"checkpoint":' % FORMAT
 PART_BYTES = 1024 * 1024  # of rows, before compression
 # Past this none is made, because a commit that is too large to finish would stop the cluster.
-LARGEST_BYTES = 32 * 1024 * 1024
+LARGEST_BYTES = 128 * 1024 * 1024  # about 600,000 pods
 
 
 class Part(NamedTuple):
