@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -88,7 +89,10 @@ class Epoch:
         self._tasks.fail(EpochOver(why))
 
     async def run(self) -> NoReturn:
-        cluster_uid = await self._read_cluster_uid()
+        with closing(self._watcher):
+            await self._run_tasks(await self._read_cluster_uid())
+
+    async def _run_tasks(self, cluster_uid: str | None) -> NoReturn:
         # The read position is fixed before the engine hears of this epoch, so no command is missed.
         async with self._bus.commands(self._charge.cluster) as records, self._tasks as tasks:
             if self.executor:
