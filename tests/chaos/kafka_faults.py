@@ -164,7 +164,7 @@ ON_KAFKA = (
     fault("kill-viewer", kill_viewer, "viewer"),
     fault("full-disk", fill_viewers_disk, "viewer"),
     fault("kill-broker", kill_broker, "broker"),
-    fault("hour-behind", fall_an_hour_behind, "processors broker leader api watches"),
+    fault("hour-behind", fall_an_hour_behind, "processors broker leader api watches throttle"),
     fault("delete-topics", partial(delete_topics, TOPICS), "processors broker viewer"),
     *(
         fault(f"delete-{name}", partial(delete_topics, [name]), "processors broker viewer")
