@@ -14,6 +14,7 @@ from tests.chaos.stage import PATIENCE_S, Stage
 
 FAULTS = {"embedded": ON_BOTH_BUSES + ON_EMBEDDED, "kafka": ON_BOTH_BUSES + ON_KAFKA}
 MOST_IN_A_ROUND = 3
+SCARCE = {"leader", "processors"}
 MOST_TRIES = 3
 PODS_BETWEEN_ROUNDS = 3
 
@@ -33,16 +34,18 @@ def deal(faults, count, chance):
     while len(pile) < count:
         deck = [fault for fault in faults for _ in range(fault.weight)]
         pile += chance.sample(deck, len(deck))
-    pile, rounds = pile[:count], []
-    while pile:
-        together = []
-        for fault in list(pile):
-            is_free = not any(fault.takes & other.takes for other in together)
-            if is_free and len(together) < MOST_IN_A_ROUND:
-                together.append(fault)
-                pile.remove(fault)
-        rounds.append(together)
-    return rounds
+    # Those that take a scarce part go first, and set the number of rounds. The rest spread out.
+    rounds = []
+    for fault in sorted(pile[:count], key=lambda fault: not fault.takes & SCARCE):
+        if not (fitting := [each for each in rounds if _fits(fault, each)]):
+            rounds.append([fault])
+        else:
+            min(fitting, key=len).append(fault)
+    return chance.sample(rounds, len(rounds))
+
+
+def _fits(fault, others):
+    return len(others) < MOST_IN_A_ROUND and not any(fault.takes & each.takes for each in others)
 
 
 class Campaign:

@@ -127,7 +127,8 @@ class Proxy(AsyncExitStack):
             url = URL(self._plane.url + request.raw_path, encoded=True)
             sent = session.request(request.method, url, data=body, headers=_passed_on(request))
             async with sent as answer:
-                if not (answer.ok and await self._loses_reply(call)):
+                is_news = answer.ok and not connection.is_closing()  # else its sender has died
+                if not (is_news and await self._loses_reply(call)):
                     return await self._relay(call, request, answer)
         connection.abort()
         return web.Response()
