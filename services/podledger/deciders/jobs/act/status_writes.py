@@ -13,7 +13,7 @@ from podledger.model.events import Result
 from podledger.model.views import JobStatus
 
 GATHER_MS = 500  # two writes a second at most, which is what a stock pass makes
-GROWTH_PATIENCE_MS = 5000
+PATIENCE_MS = 5000  # longer, for a status that writes under way would put out of date at once
 GRID_MS = 100  # lets one tick serve many Jobs
 
 
@@ -108,13 +108,23 @@ def announce_conditions(job: Job, before: JobStatus) -> None:
 
 
 def _gathered_at_ms(job: Job) -> int:
-    """While pods are on their way `active` would be out of date at once, so that alone can wait."""
-    due_at_ms, status, owed = job.row.status_due_at_ms, job.status, job.backlog.owed
+    due_at_ms = job.row.status_due_at_ms
     if due_at_ms is None:
         return 0
-    is_counting = any(owed.values()) or status.uncounted_succeeded or status.uncounted_failed
-    is_growing = job.creating and not (is_counting or job.row.wait)
-    return due_at_ms + (GROWTH_PATIENCE_MS if is_growing else 0)
+    if any(job.backlog.owed.values()):
+        return due_at_ms
+    return due_at_ms + (PATIENCE_MS if _is_only_growing(job) or _is_only_releasing(job) else 0)
+
+
+def _is_only_growing(job: Job) -> bool:
+    is_counting = job.status.uncounted_succeeded or job.status.uncounted_failed
+    return bool(job.creating) and not (is_counting or job.row.wait)
+
+
+def _is_only_releasing(job: Job) -> bool:
+    """The status says that all is over, and the write that follows the last finalizer ends it."""
+    status = job.status
+    return bool(job.row.verdict and job.backlog.sent) and not (status.active or status.terminating)
 
 
 def _is_urgent(job: Job) -> bool:
