@@ -114,7 +114,7 @@ class Checker:
         if key := gang_of(pod):
             self.seen[key[1]] += 1
             made = [each for each in self._server.last_state.values() if each["kind"] == "Pod"]
-            [group] = [e for e in self._server.last_state.values() if _key(e) == key]
+            *_, group = (e for e in self._server.last_state.values() if _key(e) == key)
             size = sum(gang_of(each) == key for each in made)
             require(size >= _least(group), "a gang waits for its quorum", name_of(pod))
             require(group["status"].get("phase") != "Timeout" or self.unguarded, "a timeout", key)

@@ -1,5 +1,6 @@
 import pytest
 
+from podledger.deciders.placement import binder
 from tests.simulation.server import Refused
 
 
@@ -76,3 +77,25 @@ def test_a_refused_binding_is_explained_and_tried_again(stage):
     stage.world.server.admission.clear()
     stage.wait(5)
     assert stage.nodes("p") == ["a"]
+
+
+def test_refused_bindings_do_not_hold_up_other_pods(stage, monkeypatch):
+    def refuse(verb, obj):
+        if "nodeName" in obj.get("spec", {}) and obj["metadata"]["name"] == "barred":
+            raise Refused("Denied", "a webhook says no")
+
+    monkeypatch.setattr(binder, "MOST_BUSY", 1)
+    stage.machine("a")
+    stage.world.server.admission.append(refuse)
+    stage.work("barred")
+    stage.wait(2)
+    stage.work("p")
+    assert stage.nodes("barred", "p") == [None, "a"]
+
+
+def test_a_pod_that_asks_for_more_than_64_bits_can_hold_only_fills_its_node(stage):
+    stage.machine("a")
+    containers = [{"name": f"c{n}", "resources": {"requests": {"cpu": "1E"}}} for n in range(2100)]
+    stage.put("Pod", "vast", spec={"nodeName": "a", "containers": containers})
+    stage.work("p")
+    assert "Insufficient cpu" in stage.why("p")

@@ -86,3 +86,18 @@ def test_a_node_is_not_handed_over_while_a_binding_may_land_on_it(stage_with):
     assert phase_of(stage.find(REQUEST, "a")) == "Draining"
     stage.wait(10)
     assert (standing(stage, "a")[0], stage.nodes("p")) == ("Ready", ["gone"])
+
+
+def test_a_node_waits_while_what_a_look_needs_cannot_be_listed(stage):
+    stage.world.disconnect()
+    stage.world.forbidden.add("PersistentVolume")
+    stage.machine("a")
+    stage.machine("b")
+    stage.work("p", at="a", **FOREIGN)
+    drain(stage, "a")
+    stage.world.connect()
+    assert standing(stage, "a")[1].endswith("it cannot list PersistentVolume")
+    stage.world.disconnect()
+    stage.world.forbidden.clear()
+    stage.world.connect()
+    assert standing(stage, "a")[0] == "Ready"

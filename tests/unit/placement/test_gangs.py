@@ -117,3 +117,67 @@ def test_min_resources_must_be_free(stage):
     assert stage.why("p") == "PodGroup g waits for 3 cpu to be free"
     stage.finish("x")
     assert stage.nodes("p") == ["a"]
+
+
+def test_a_gang_reserves_once_the_service_in_its_way_has_gone(stage):
+    stage.machine("a", cpu=4)
+    stage.work("web", at="a", restartPolicy="Always")
+    stage.work("x", at="a")
+    stage.gang("g", 1, cpu=4)
+    stage.wait(60)
+    stage.finish("web")
+    stage.wait()
+    stage.work("small")
+    assert "reserved for a gang" in stage.why("small")
+
+
+def test_a_gang_reserves_once_the_one_before_it_is_placed(stage):
+    stage.machine("a", cpu=4)
+    stage.work("x", cpu=2, at="a")
+    stage.gang("g", 1, cpu=3)
+    stage.wait(1)
+    stage.gang("h", 1, cpu=4)
+    stage.wait(60)
+    stage.finish("x")
+    assert stage.nodes("g0") == ["a"]
+    stage.work("small")
+    assert "reserved for a gang" in stage.why("small")
+
+
+def test_a_late_member_may_leave_the_domain_once_the_others_have_ended(stage):
+    stage.machine("a", cpu=1, rack="1")
+    stage.gang("g", 1, group={"topology": "rack"})
+    stage.wait(2)
+    stage.machine("b", cpu=2, rack="2")
+    stage.work("late", cpu=2, notes={"pod-group-name": "g"})
+    assert stage.nodes("late") == [None]
+    stage.finish("g0")
+    assert stage.nodes("late") == ["b"]
+
+
+def test_members_are_told_when_their_group_is_deleted(stage):
+    stage.gang("g", 2)
+    stage.wait()
+    stage.world.server.delete(stage.find("GodelPodGroup", "g")["metadata"]["uid"])
+    assert stage.why("g1") == "Waiting for PodGroup g, which does not exist"
+    stage.machine("a")
+    stage.group("g", 2)
+    assert stage.nodes("g0", "g1") == ["a", "a"]
+
+
+def test_the_one_domain_with_enough_nodes_is_found_among_many(stage):
+    for number in range(70):
+        stage.machine(f"n{number}", rack=str(number))
+    stage.machine("twin", rack="0")
+    members = stage.gang("g", 2, port=80, group={"topology": "rack"})
+    assert sorted(stage.nodes(*members)) == ["n0", "twin"]
+
+
+def test_groups_with_silly_fields(stage):
+    stage.machine("a")
+    keys = [{"topologyKey": f"k{number}"} for number in range(17)]
+    stage.gang("negative", 1, least=-3)
+    stage.gang("blank", 1, group={"affinity": {"podGroupAffinity": {"required": [{}]}}})
+    stage.gang("many", 1, group={"affinity": {"podGroupAffinity": {"preferred": keys}}})
+    assert stage.nodes("negative0", "blank0") == ["a", "a"]
+    assert stage.why("many0") == "PodGroup many has more than 16 topology keys"

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.simulation.maintenance.cluster import condition_of
 from tests.simulation.server import Refused
 
@@ -124,3 +126,39 @@ def test_a_victim_is_taken_when_its_protection_ends(stage):
     assert stage.why("p").endswith("Preemption is held up by protection times.")
     stage.wait(4)
     assert stage.nodes("x", "p") == ["gone", "a"]
+
+
+def test_a_gang_spares_a_victim_that_a_later_one_makes_needless(stage):
+    stage.machine("a", cpu=1)
+    stage.machine("b", cpu=2)
+    stage.victim("small", "a")
+    stage.victim("large", "b", cpu=2, rank="mid")
+    members = stage.gang("g", 2, rank="high")
+    stage.wait(5)
+    assert stage.nodes("small", "large", *members) == ["a", "gone", "b", "b"]
+
+
+def test_the_victim_of_a_preemptor_that_went_between_epochs_is_open_to_the_next(stage):
+    stage.machine("a", cpu=1)
+    stage.victim("x", "a")
+    stage.world.weather.fates.append(("preempt_pod", "lost"))
+    first = stage.work("p", rank="high")
+    stage.wait()
+    stage.world.disconnect()
+    stage.world.server.delete(first["metadata"]["uid"], grace_s=0)
+    stage.work("q", rank="high")
+    stage.world.connect()
+    stage.wait(5)
+    assert stage.nodes("x", "q") == ["gone", "a"]
+
+
+@pytest.mark.parametrize("kind", ["PodDisruptionBudget", "PriorityClass"])
+def test_nobody_goes_while_what_protects_pods_cannot_be_listed(stage, kind):
+    stage.world.disconnect()
+    stage.world.forbidden.add(kind)
+    stage.machine("a", cpu=1)
+    stage.victim("x", "a")
+    stage.work("p", rank="high")
+    stage.world.connect()
+    assert stage.nodes("x", "p") == ["a", None]
+    assert stage.why("p").endswith(f"held up by the failure to list {kind}.")

@@ -16,6 +16,7 @@ from podledger.deciders.placement.fitting.scores import ignored_constraints
 from podledger.deciders.placement.fitting.slots import Mask
 from podledger.deciders.placement.rows import Hold
 from podledger.deciders.placement.site import Site
+from podledger.deciders.placement.sparing import sparing
 from podledger.model.convert.metadata import LONGEST_TEXT
 from podledger.model.decisions import Fact
 
@@ -110,14 +111,19 @@ class Attempt:
         tiers = victims.open_tiers(site, max(priorities)) if priorities else []
         if not tiers or site.read_only:
             return None
+        if site.unseen_protections:
+            self.obstacles = f"the failure to list {' and '.join(site.unseen_protections)}"
+            return None
         search, gain = victims.Search(site, unit.quorum, among), victims.held_by(site, tiers)
         with site.floor.trial(self.withheld):
             plan = plans.arrange(
                 site.floor, unit, search.pick, within=within, gain=gain, only_quorum=True
             )
+            leaner = sparing(site, unit, plan) if plan and len(plan.seats) > 1 else None
         # A later pod's victim may have been what an earlier pod needed to be near.
-        if plan and self._will_hold(plan):
-            return plan
+        for each in (leaner, plan):
+            if each and self._will_hold(each):
+                return each
         self.obstacles = " and ".join(sorted(search.obstacles))
         if search.next_chance_ms:
             site.wake_by(PROTECTION_TIMER, search.next_chance_ms)
@@ -138,7 +144,8 @@ class Attempt:
         priority = max(need.demands.priority for need in self.unit.needs)
         for pod in map(site.pod, site.victims_of[self.key]):
             until_ms = victims.protected_until_ms(site, pod, priority)
-            if pod.deleted_at_ms is None and (until_ms is None or until_ms > site.now_ms):
+            is_safe = site.unseen_protections or until_ms is None or until_ms > site.now_ms
+            if pod.deleted_at_ms is None and is_safe:
                 return False
         return True
 
@@ -153,6 +160,10 @@ class Attempt:
                 facts["ignored_constraints"] = ", ".join(ignored)
             along = f", as one of {size:,} pods of {self.name}" if self.unit.group else ""
             site.voice.decision(pod.ref, "bind", "Fits", f"Bind to node {node}{along}", **facts)
+        if group := self.unit.group:
+            nodes = len(set(plan.seats.values()))
+            message = f"Bind {size:,} pods to {nodes:,} node(s)"
+            site.voice.decision(group.ref, "bind", "Fits", message, nodes=nodes)
 
     def _nominate(self, plan: Plan) -> None:
         site, names_on = self.site, defaultdict[str | None, list[str]](list)

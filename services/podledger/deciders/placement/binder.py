@@ -88,7 +88,9 @@ class Binder:
             return
         pod, stage = site.pod(uid), row.hold.stage if row.hold else None
         if row.errand.is_busy:
-            self._busy.add(uid)
+            # A refusal says nothing of the server's health, and must not hold up other pods.
+            if row.errand.sent or not (row.wait and row.wait.reason == "BindingRefused"):
+                self._busy.add(uid)
             return
         if stage == "void" or (stage != "accepted" and _is_unmarked(pod, row)):
             due = self._marks
@@ -100,7 +102,7 @@ class Binder:
         due.add(self._lists[uid][1])
 
     def _bind(self, pod: PodView, row: PodRow) -> None:
-        _site, gang = self._site, self._site.gang_of(pod.uid)
+        gang = self._site.gang_of(pod.uid)
         assert row.hold
         # Until the first of a gang's bindings is sent, it is still all or nothing.
         is_untouched = gang and not gang.count("sent", "bound", "running", "succeeded")

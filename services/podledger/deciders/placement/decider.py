@@ -33,17 +33,15 @@ class PlacementDecider(Decider):
         self.has_more_room = False
         self.settled_nodes: Collection[str] = ()  # those on which a hold has ended
 
-    @property
-    def can_tell(self) -> bool:
-        return self._scheduler is not None
-
     def misfit(
         self, pods: list[PodView], others: list[PodView], closed: Collection[str]
     ) -> str | None:
-        """See `evacuation.misfit`. Ask only if it `can_tell`."""
+        """See `evacuation.misfit`."""
+        if self._scheduler is None:
+            unlisted = ", ".join(kind for kind in NEEDED if kind not in self.context.terms.kinds)
+            return f"podledger cannot tell where its pods would fit, for it cannot list {unlisted}"
         from podledger.deciders.placement.evacuation import misfit
 
-        assert self._scheduler
         return misfit(self._scheduler.site, pods, others, closed)
 
     def arriving_on(self, node: str) -> list[PodView]:
@@ -66,6 +64,7 @@ class PlacementDecider(Decider):
         if scheduler:
             scheduler.review_pods()
             scheduler.index()
+            scheduler.release_orphans()
 
     def changed(self, known: Known[Any], before: Any) -> None:
         if self._scheduler:

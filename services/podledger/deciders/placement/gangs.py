@@ -80,6 +80,11 @@ class Gang:
         return (self.view.min_member if self.view else 1) - self.count(*SEATED, "succeeded")
 
     @property
+    def outlook(self) -> object:
+        """What its waiting members' chances depend on. Seated members tie it to their domain."""
+        return self.short, self.count("void"), bool(self.nodes)
+
+    @property
     def is_forming(self) -> bool:
         """Whether its waiting members go together. Otherwise each goes alone."""
         return self.view is None or (self.short > 0 and self.row.final_phase != "Scheduled")

@@ -71,6 +71,7 @@ def set_reserved(site: Site, gang: Gang, reserved: dict[str, str]) -> None:
         file(site, gang)  # a member may have been resized
         return
     site.news.opened.update(site.floor.slots.of(node) for node in old.values())
+    site.news.for_starving |= not reserved
     gang.row.reserved = reserved
     site.save_gang(gang)
     file(site, gang)

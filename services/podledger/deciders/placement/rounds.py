@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 
 from podledger.deciders.frame.guard import Guard
 from podledger.deciders.frame.wait import Wait
-from podledger.deciders.placement import turns, waking
+from podledger.deciders.placement import reservations, turns, waking
 from podledger.deciders.placement.queue import Cohort, Entry
 from podledger.deciders.placement.ranks import Rank, rank_of
 from podledger.deciders.placement.site import News, Site
@@ -19,13 +19,16 @@ class Round:
         self._opened: set[int] = set()
         self._forced: set[Cohort] = set()
         self._due: dict[bytes, Cohort] = {}
-        self._heap: list[tuple[Rank, bytes]] = []
+        self._heap: list[tuple[Rank, bool, bytes]] = []  # a cohort's key, or if True a shape
 
     def run(self) -> None:
         site = self._site
         self._take_news()
         while self._heap:
-            rank, key = heappop(self._heap)
+            rank, is_shape, key = heappop(self._heap)
+            if is_shape:
+                self._go_on_with(key, rank)
+                continue
             cohort = self._due.pop(key, None)
             if cohort is None or not cohort.entries:
                 continue
@@ -46,7 +49,24 @@ class Round:
             forced = waking.must_try(site, news)
             self._forced |= forced
             self._opened |= news.opened
-            self._enter([*forced, *waking.might_use(site, news.opened)])
+            self._enter(forced)
+            for shape in waking.shapes_with_room(site, news.opened):
+                self._enter(site.queue.gangs_by_shape.get(shape, ()))
+                self._enter_first(site.queue.oldest(shape, 2))
+
+    def _enter_first(self, cohorts: list[Cohort]) -> None:
+        """A shape's cohorts come one by one, so a long queue costs only while there is room."""
+        self._enter(cohorts[:1])
+        for cohort in cohorts[1:]:
+            heappush(self._heap, (rank_of(self._site, cohort), True, cohort.shape))
+
+    def _go_on_with(self, shape: bytes, rank: Rank) -> None:
+        site = self._site
+        cohorts = site.queue.oldest(shape, 2, since=rank[2])
+        with site.floor.trial(reservations.withheld_from(site, rank)):
+            has_room = cohorts and waking.could_use(site, cohorts[0], self._opened)
+        if has_room:
+            self._enter_first(cohorts)
 
     def _enter(self, cohorts: Iterable[Cohort]) -> None:
         site, gang_ranks = self._site, dict[str, Rank]()
@@ -57,7 +77,7 @@ class Round:
             if cohort.gang and site.gangs[cohort.gang].is_forming:
                 gang_ranks[cohort.gang] = rank
             self._due[cohort.key] = cohort
-            heappush(self._heap, (rank, cohort.key))
+            heappush(self._heap, (rank, False, cohort.key))
 
     def _gang_turn(self, key: str, rank: Rank) -> None:
         site = self._site
@@ -66,7 +86,7 @@ class Round:
         self._forced -= cohorts
         for cohort in cohorts:
             self._due.pop(cohort.key, None)
-        if is_forced or any(waking.could_use(site, each, self._opened) for each in cohorts):
+        if is_forced or waking.could_seat(site, gang, self._opened):
             subject = gang.view or site.pod(rank[2].uid)
             self._guard.run(subject, lambda: turns.try_gang(site, gang, rank, is_forced=is_forced))
 

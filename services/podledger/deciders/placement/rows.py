@@ -59,6 +59,7 @@ class GangRow:
     wait: Wait | None = None
     told_at_ms: int = 0
     short_since_ms: int | None = None  # since when it has been whole and without room
+    replanned_at_ms: int = 0  # when the room made for it by preemption was last checked
     reserved: dict[str, str] = field(default_factory=dict)  # nodes, by pod UID
     errand: Errand = field(default_factory=Errand)
 

@@ -56,6 +56,13 @@ class Scheduler:
         self._binder.file_touched()
         site.news = News(cohorts=set(site.queue.cohorts.values()))
 
+    def release_orphans(self) -> None:
+        """A preemptor may have gone between two epochs."""
+        site = self.site
+        for unit in sorted({row.unit for row in site.tables.victims.rows.values() if row.unit}):
+            if unit not in site.gangs and unit not in site.queue.places:
+                evictions.release(site, unit)
+
     def forget_news(self) -> None:
         site = self.site
         site.news, site.has_more_room = News(), False
@@ -113,7 +120,7 @@ class Scheduler:
             evictions.timer_fired(site, key)
         elif gang := site.gangs.get(key):
             site.touched_gangs.add(key)
-            if f"{prefix}/" == turns.RESERVE_TIMER:
+            if f"{prefix}/" in (turns.RESERVE_TIMER, turns.REPLAN_TIMER):
                 site.stir(gang)
             elif f"{prefix}/" == phases.WRITE_TIMER:
                 gang.row.errand.paused = False
@@ -190,6 +197,7 @@ class Scheduler:
             return
         if site.floor.see_node(node.name, None if known.gone else node):
             site.news.altered.add(slot)
+            site.news.opened.add(slot)
             site.has_more_room = True
 
     def _budget_changed(self, known: Known[BudgetView], before: BudgetView | None) -> None:
@@ -197,7 +205,7 @@ class Scheduler:
         site.budgets.discard(budget.uid)
         if budget.selector and not known.gone:
             site.budgets.add(budget.uid, budget.namespace, budget.selector)
-        if before and (known.gone or budget.allowed or budget.selector != before.selector):
+        if before and (known.gone or _is_looser(budget, before)):
             site.news.for_preemptors = True
 
     def _group_changed(self, known: Known[PodGroupView]) -> None:
@@ -210,6 +218,7 @@ class Scheduler:
         if old and (new is None or new.uid != old.uid):
             turns.stop_starving(site, gang)
             site.tables.gangs.drop(old.uid)
+            site.untold.update(gang.members("waiting"))
         gang.view, gang.row = new, site.tables.gangs.get(group.uid) or GangRow()
         if not (old and new and replace(old, status=new.status) == new):
             site.stir(gang)
@@ -224,3 +233,9 @@ class Scheduler:
             claim = site.catalogue.claim(*key)
             if claim and claim.volume == view.name:
                 site.news.cohorts |= cohorts
+
+
+def _is_looser(budget: BudgetView, before: BudgetView) -> bool:
+    has_counted_victims = budget.allowed > 0 and budget.disrupted != before.disrupted
+    is_larger = budget.allowed > before.allowed
+    return is_larger or has_counted_victims or budget.selector != before.selector

@@ -33,17 +33,25 @@ class News:
     went: list[PodView] = field(default_factory=list)
     cohorts: set[Cohort] = field(default_factory=set)  # to try whatever else has happened
     for_preemptors: bool = False
+    for_starving: bool = False  # a reservation has ended
     altered_namespace: bool = False
 
     def __bool__(self) -> bool:
         of_nodes = self.opened or self.altered or self.crowded or self.came or self.went
-        return bool(of_nodes or self.cohorts or self.for_preemptors or self.altered_namespace)
+        flags = self.for_preemptors or self.for_starving or self.altered_namespace
+        return bool(of_nodes or self.cohorts or flags)
 
 
 class Site:
     def __init__(self, context: Context, tables: Tables, voice: Voice) -> None:
         self.context, self.tables, self.voice = context, tables, voice
         self.policy, self.read_only = context.terms.policy.placement, context.terms.read_only
+        # Without these, a victim's budget or protection could go unseen.
+        self.unseen_protections = [
+            kind
+            for kind in ("PodDisruptionBudget", "PriorityClass")
+            if kind not in context.terms.kinds
+        ]
         self.floor, self.queue, self.catalogue = Floor(), Queue(), Catalogue()
         self.budgets = SelectorIndex()
         self.gangs: dict[str, Gang] = {}
@@ -192,13 +200,13 @@ class Site:
             self.stir(old)
         if new:
             self._gang_of[uid] = new
-            before = new.short, new.count("void"), new.standings.get(uid)
+            old_outlook, old_standing = new.outlook, new.standings.get(uid)
             new.file(uid, standing, node)
             if self.is_ours(pod):
                 new.ours.add(uid)
-            if before[2] != standing:
+            if old_standing != standing:
                 self.touched_gangs.add(new.key)
-            if before[:2] != (new.short, new.count("void")):
+            if old_outlook != new.outlook:
                 self.stir(new)
 
 

@@ -16,11 +16,13 @@ from podledger.model.durations import format_duration, to_ms
 from podledger.model.quantities import format_amount
 from podledger.model.views import PodView
 
-RESERVE_TIMER = "reserve/"
+RESERVE_TIMER, REPLAN_TIMER = "reserve/", "replan/"
+# Each step of each victim is news, and checking a plan costs as much as the gang is large.
+MOST_REPLANNED_AT_ONCE, REPLAN_EVERY_MS = 32, 1000
 
 
 def try_pod(site: Site, pod: PodView, rank: Rank, opened: Collection[int] | None) -> Wait | None:
-    """Returns why it has no room. That holds for the rest of its cohort too."""
+    """Returns why it gets no room. That holds for the rest of its cohort too."""
     gang = site.gang_of(pod.uid)
     need = (gang and _barred(gang)) or site.need(pod)
     if isinstance(need, Wait):
@@ -30,9 +32,9 @@ def try_pod(site: Site, pod: PodView, rank: Rank, opened: Collection[int] | None
     unit = Unit([need], first_choices=_first_choices(site, [need]))
     name = f"pod {pod.namespace}/{pod.name}"
     attempt = Attempt(site, pod.uid, name, unit, reservations.withheld_from(site, rank), opened)
-    if attempt.run():
-        return None
     row = site.tables.pods.rows[pod.uid]
+    if attempt.run():
+        return row.wait if site.read_only else None
     if opened is None or site.should_retell(row.wait, row.told_at_ms, "NoRoom"):
         with site.floor.trial(attempt.withheld):
             site.tell(
@@ -43,7 +45,11 @@ def try_pod(site: Site, pod: PodView, rank: Rank, opened: Collection[int] | None
 
 def try_gang(site: Site, gang: Gang, rank: Rank, *, is_forced: bool) -> None:
     if gang.count("void"):
-        return  # some members' bindings are being called off, and they will be back
+        _tell_gang(site, gang, Wait("Replanning", f"PodGroup {gang.name} is being placed afresh"))
+        return
+    if gang.row.wait and not _barred(gang) and _puts_off_replanning(site, gang):
+        _tell_gang(site, gang, gang.row.wait)
+        return
     for uid in gang.members("nominated") if gang.count("nominated") else ():
         if site.victims_of[uid]:  # it preempted alone, before the gang lost members
             withdraw(site, uid, [uid])
@@ -60,6 +66,9 @@ def try_gang(site: Site, gang: Gang, rank: Rank, *, is_forced: bool) -> None:
         stop_starving(site, gang)
         if gang.count("nominated"):
             _tell_gang(site, gang, Wait("GangPreempting", f"Room is being made for {name}"))
+        elif gang.row.wait and not site.read_only:
+            gang.row.wait = None
+            site.save_gang(gang)
         return
     with site.floor.trial(attempt.withheld):
         reserved = gang.row.reserved
@@ -82,6 +91,19 @@ def stop_starving(site: Site, gang: Gang) -> None:
         gang.row.short_since_ms = None
         site.save_gang(gang)
         site.voice.wake(RESERVE_TIMER + gang.key, None)
+
+
+def _puts_off_replanning(site: Site, gang: Gang) -> bool:
+    """Its room is held meanwhile, and the last victim's leaving is acted on at once."""
+    if gang.count("nominated") <= MOST_REPLANNED_AT_ONCE or not site.victims_of[gang.key]:
+        return False
+    due_ms = gang.row.replanned_at_ms + REPLAN_EVERY_MS
+    if due_ms > site.now_ms:
+        site.voice.wake(REPLAN_TIMER + gang.key, due_ms)
+        return True
+    gang.row.replanned_at_ms = site.now_ms
+    site.save_gang(gang)
+    return False
 
 
 def _barred(gang: Gang) -> Wait | None:

@@ -160,7 +160,7 @@ class Search:
         """The least important first."""
         site, gang = self._site, self._site.gang_of(need.pod.uid)
         eligible, charged = [], Counter[str]()
-        for pod in sorted(self._floor.tenants(slot), key=_importance):
+        for pod in sorted(self._floor.tenants(slot), key=importance):
             until_ms = protected_until_ms(site, pod, need.demands.priority)
             is_named = self._among is None or pod.uid in self._among
             is_kin = gang is not None and site.gang_of(pod.uid) is gang
@@ -188,7 +188,7 @@ def _priority_at_stake(tier: Tier) -> int:
     return NO_PRIORITY if tier.terminating else tier.priority
 
 
-def _importance(pod: PodView) -> tuple[bool, int, int, str]:
+def importance(pod: PodView) -> tuple[bool, int, int, str]:
     return pod.deleted_at_ms is None, demands_of(pod).priority, -_started_ms(pod), pod.uid
 
 

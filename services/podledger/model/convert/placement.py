@@ -16,7 +16,7 @@ from podledger.model.placement_views import (
 )
 from podledger.model.quantities import amounts_of
 
-GODEL_TIMEOUT_S = 300
+GODEL_TIMEOUT_S, MOST_TOPOLOGY_KEYS = 300, 16
 ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
@@ -24,7 +24,7 @@ def _group(group: Json) -> Json:
     spec, status = group.get("spec") or {}, group.get("status") or {}
     counts = {key: status.get(key) or 0 for key in ("running", "succeeded", "failed")}
     return {
-        "min_member": spec.get("minMember") or 1,
+        "min_member": max(spec.get("minMember") or 1, 1),
         "status": {"phase": status.get("phase") or "", **counts},
     }
 
@@ -43,13 +43,20 @@ def _godel_group(group: Json) -> Json:
         "kind": "GodelPodGroup",
         "priority_class": spec.get("priorityClassName") or None,
         "timeout_ms": min((GODEL_TIMEOUT_S if timeout_s is None else timeout_s) * 1000, LONGEST_MS),
-        "required_keys": [each["topologyKey"] for each in together.get("required") or ()],
-        "preferred_keys": [each["topologyKey"] for each in together.get("preferred") or ()],
+        "required_keys": _topology_keys(together.get("required")),
+        "preferred_keys": _topology_keys(together.get("preferred")),
         "node_terms": node_terms(together.get("nodeSelector")),
     }
     if (affinity.get("podGroupAntiAffinity") or {}).get("required"):
         fields["objection"] = "has a required podGroupAntiAffinity, which podledger does not handle"
+    if len(fields["required_keys"]) + len(fields["preferred_keys"]) > MOST_TOPOLOGY_KEYS:
+        fields["objection"] = f"has more than {MOST_TOPOLOGY_KEYS} topology keys"
+        fields["required_keys"] = fields["preferred_keys"] = ()
     return fields
+
+
+def _topology_keys(terms: list[Json] | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, (each.get("topologyKey") for each in terms or ()))))
 
 
 def _priority_class(priority_class: Json) -> Json:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from podledger.model.convert.metadata import Json
 from podledger.model.demands import Amounts
-from podledger.model.quantities import amounts_of
+from podledger.model.quantities import LARGEST_AMOUNT, amounts_of
 
 ANY_IP = "0.0.0.0"
 
@@ -35,7 +35,7 @@ def effective_requests(spec: Json, status: Json) -> Amounts:
         if name in ("cpu", "memory") or name.startswith("hugepages-"):
             total[name] = amount
     total += Counter(amounts_of(spec.get("overhead")) | {"pods": 1})
-    return dict(sorted(total.items()))
+    return {name: min(amount, LARGEST_AMOUNT) for name, amount in sorted(total.items())}
 
 
 def host_ports(spec: Json) -> list[Json]:

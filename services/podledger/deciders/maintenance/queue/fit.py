@@ -19,7 +19,7 @@ MOST_LOOKS_AT_ONCE, LOOK_AGAIN_MS = 25, 1000
 
 def fits(site: Site, request: Request) -> bool:
     """If not, the request is held until `due_again` names it."""
-    if not (site.policy.check_fit and site.placement.can_tell):
+    if not site.policy.check_fit:
         return True
     pods = needing_a_home(site, request)
     if not pods:

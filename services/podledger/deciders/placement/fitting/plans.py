@@ -146,7 +146,12 @@ def _promising_domains(
         np.maximum.at(luck, domains, floor.slots.luck * (usable & labelled))
         # The most members first, then the tightest fit, which keeps large domains whole.
         order = np.lexsort((luck, np.add.reduce([room for _, room in rooms]), -takes))
-        for domain in order[takes[order] >= unit.quorum][:MOST_DOMAINS_TRIED]:
+        order = order[takes[order] >= unit.quorum]
+        if len(order) > MOST_DOMAINS_TRIED:
+            # Counting knows nothing of ports and anti-affinity, so the roomiest get a chance too.
+            half = MOST_DOMAINS_TRIED // 2
+            order = np.concatenate((order[:half], order[-half:]))
+        for domain in order:
             yield usable & labelled & (domains == domain)
 
 
