@@ -11,6 +11,7 @@ from podledger.processor.engine import DECIDERS
 from podledger.viewer import health, maintenance, standing
 from podledger.viewer.listing import resource_named
 from podledger.viewer.past import IDS, Json, Past, Subject, decision_json, identity_json
+from podledger.viewer.story.placement import OWN_SUBJECT
 from podledger.viewer.words import condition_name
 
 WORKLOADS, NODES, PENDING, ASIDE = "workloads", "nodes", "pending", "aside"
@@ -90,11 +91,7 @@ def _node(past: Past, node: Subject) -> Entry | None:
 
 def placement_of(past: Past, pod: Json, limit: int) -> list[Json]:
     """The latest decisions. Those are filed under the pod, and its attempt under its owner."""
-    own = past.one(
-        "SELECT id FROM subjects WHERE kind = 'Pod' AND name = :name AND namespace = :namespace "
-        "AND cluster = :cluster AND uid = :uid",
-        **pod,
-    )
+    own = past.one(OWN_SUBJECT, **pod)
     rows = past.decisions(own["id"], (*PLACEMENT, *PREEMPTION), limit) if own else []
     return [decision_json(row) for row in rows]
 

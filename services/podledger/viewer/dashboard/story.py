@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from podledger.viewer.dashboard.entries import placement_of
 from podledger.viewer.dashboard.timeline import timeline
 from podledger.viewer.dashboard.visit import Visit
 from podledger.viewer.past import Json, Past, Subject, identity_json, moment
-from podledger.viewer.questions import NotFound, Scope
-from podledger.viewer.story.finding import NAMED, Found, find
+from podledger.viewer.questions import Scope
+from podledger.viewer.story.finding import find
 from podledger.viewer.story.parts import BY_KIND, MOST_NAMESAKES, OF_A_WORKLOAD, Part
-from podledger.viewer.story.remarks import MOST_LISTED, in_order
 from podledger.viewer.words import TableLine
 
 ON_THE_TIMELINE = "attempts"
@@ -30,7 +28,8 @@ class Section(NamedTuple):
 def story(visit: Visit) -> Json:
     past, kind = visit.past, visit.path["kind"]
     cluster_name, namespace = (visit.asked(name) or None for name in ("cluster", "namespace"))
-    subject, others, parts = _find(past, kind, Scope(cluster_name, namespace, visit.path["name"]))
+    subject, others = find(past, kind, Scope(cluster_name, namespace, visit.path["name"]))
+    parts = [p for p in BY_KIND.get(subject.kind, OF_A_WORKLOAD) if p.key != ON_THE_TIMELINE]
     named = [subject, *others]
     subject = next((each for each in named if each.uid == visit.asked("uid")), subject)
     page = visit.reusing(subject[:6], lambda: _tell(past, subject, parts)) | {
@@ -45,27 +44,6 @@ def story(visit: Visit) -> Json:
         only_bad = visit.asked("show") == "failures"
         page["timeline"] = timeline(past, subject, visit.asked("before"), only_bad, now_ms)
     return page
-
-
-def _find(past: Past, kind: str, scope: Scope) -> tuple[Subject, list[Subject], list[Part]]:
-    """A pod that waits for a node need not be an attempt of any workload."""
-    try:
-        found: Found = find(past, kind, scope)
-    except NotFound:
-        pods = past.all(NAMED.format(scope.condition()), kind="Pod", **scope.arguments())
-        if kind != "pod" or not pods:
-            raise
-        return Subject(*pods[0]), [], [PLACING]
-    parts = BY_KIND.get(found.subject.kind, OF_A_WORKLOAD)
-    placing = [PLACING] if found.subject.kind == "Pod" else []
-    return *found, [*(part for part in parts if part.key != ON_THE_TIMELINE), *placing]
-
-
-def _placing(past: Past, pod: Subject) -> list[Json]:
-    return placement_of(past, identity_json(pod), MOST_LISTED)
-
-
-PLACING = Part("placement", _placing, in_order("Placement"))
 
 
 def _tell(past: Past, subject: Subject, parts: list[Part]) -> Json:

@@ -8,18 +8,27 @@ from podledger.errors import BadInput
 from podledger.viewer import standing
 from podledger.viewer.past import Past, Row, Subject, moment
 from podledger.viewer.questions import NotFound, Scope, check_name, suggest
+from podledger.viewer.story.placement import GROUP_KINDS
 from podledger.viewer.words import listed
 
 SHORT_NAMES = {"po": "pod", "no": "node", "cj": "cronjob", "wf": "workflow"}
-SHORT_NAMES["maintenance"] = "nodemaintenance"
+SHORT_NAMES |= {"maintenance": "nodemaintenance", "pg": "podgroup"}
 MOST_PLACES_NAMED = 5
 NEIGHBOURS = 200
 NEWEST_COMPARED = 1000
 
 NAMED = "SELECT * FROM subjects WHERE kind = :kind AND {} ORDER BY first_ms DESC, id DESC"
+GROUPS = NAMED.replace("kind = :kind", f"kind IN {GROUP_KINDS}")
+# A pod is known as an attempt of its owner, or else only by what placement decided about it.
 PODS = """SELECT * FROM (SELECT id, cluster, 'Pod', namespace, pod AS name, pod_uid, seen_ms
     FROM attempts INDEXED BY attempts_by_pod CROSS JOIN subjects
-    WHERE id = subject AND outcome IS NOT 'Adopted') WHERE {} ORDER BY seen_ms DESC"""
+    WHERE id = subject AND pod = :name AND outcome IS NOT 'Adopted' UNION ALL
+    SELECT id, cluster, 'Pod', namespace, name, uid, first_ms FROM subjects AS own
+    WHERE kind = 'Pod' AND name = :name
+        AND EXISTS (SELECT 1 FROM decisions WHERE subject = own.id AND topic GLOB 'placement/*')
+        AND NOT EXISTS (SELECT 1 FROM attempts INDEXED BY attempts_by_pod
+            WHERE pod = :name AND pod_uid = own.uid AND outcome IS NOT 'Adopted')
+    ) WHERE {} ORDER BY seen_ms DESC"""
 NODES = """SELECT 0, cluster, 'Node', '', name, '', min(first_ms) AS first_ms FROM (
     SELECT cluster, name, first_ms FROM subjects WHERE kind = 'Node' AND name = :name UNION ALL
     SELECT cluster, node, at_ms FROM decisions CROSS JOIN subjects
@@ -30,7 +39,7 @@ NODES = """SELECT 0, cluster, 'Node', '', name, '', min(first_ms) AS first_ms FR
 
 
 class Found(NamedTuple):
-    subject: Subject  # for a pod, `id` is that of its owner
+    subject: Subject  # for a pod, `id` is that of its owner, if it is an attempt
     others: list[Subject]  # of the same name and place, newest first
 
 
@@ -65,7 +74,8 @@ def _singular(past: Past, given: str) -> str:
 
 
 def _named(past: Past, kind: str, scope: Scope) -> list[Subject]:
-    query = {"pod": PODS, "node": NODES}.get(kind, NAMED).format(scope.condition())
+    queries = {"pod": PODS, "node": NODES, "podgroup": GROUPS}
+    query = queries.get(kind, NAMED).format(scope.condition())
     return [Subject(*row) for row in past.all(query, kind=kind, **scope.arguments())]
 
 

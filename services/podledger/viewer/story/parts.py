@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from podledger.viewer import health, maintenance_story
 from podledger.viewer.past import Json, Past, Subject, identity_json, moment
 from podledger.viewer.questions import Scope
-from podledger.viewer.story import failures, pods_and_nodes, remarks, workloads
+from podledger.viewer.story import failures, placement, pods_and_nodes, remarks, workloads
 from podledger.viewer.story.finding import find
 from podledger.viewer.words import count, listed
 
@@ -41,6 +41,8 @@ OF_A_WORKLOAD = (
 )
 OF_A_POD = (
     Part("attempt", pods_and_nodes.attempt, pods_and_nodes.tell_attempt),
+    Part("placement", placement.of_pod, placement.tell),
+    Part("preemption", placement.preemptions, placement.tell_preemptions),
     Part("decisions", pods_and_nodes.pod_decisions, remarks.in_order("Decisions")),
 )
 OF_A_NODE = (
@@ -59,8 +61,13 @@ OF_A_REQUEST = (
     Part("evictions", maintenance_story.evictions, maintenance_story.tell_evictions),
     Part("decisions", maintenance_story.steps, maintenance_story.tell_steps),
 )
+OF_A_GROUP = (
+    Part("placement", placement.of_group, placement.tell),
+    Part("decisions", placement.group_decisions, remarks.in_order("Decisions")),
+)
 BY_KIND = {"Pod": OF_A_POD, "Node": OF_A_NODE, "NodeMaintenance": OF_A_REQUEST}
 BY_KIND |= dict.fromkeys(("MaintenanceOperatorConfig", "Requestor"), (OTHER,))
+BY_KIND |= dict.fromkeys(placement.GROUP_KINDS, OF_A_GROUP)
 
 
 def gather_story(past: Past, kind: str, scope: Scope) -> Json:

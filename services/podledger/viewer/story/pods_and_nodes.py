@@ -20,9 +20,10 @@ MOST_LISTED = 20
 PLACED_ON_NODE = f"{standing.ON_NODE} AND placed_ms <= :at"
 
 
-def attempt(past: Past, pod: Subject) -> Json:
+def attempt(past: Past, pod: Subject) -> Json | None:
     query = "SELECT * FROM attempts WHERE subject = :id AND pod_uid = :uid"
-    [row] = past.all(query, id=pod.id, uid=pod.uid)
+    if (row := past.one(query, id=pod.id, uid=pod.uid)) is None:
+        return None
     owner = past.subject(pod.id)
     return {
         **attempts.with_its_node(past, pod.cluster, row),
