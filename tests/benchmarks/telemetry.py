@@ -10,8 +10,9 @@ import asyncio
 import gc
 import os
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from multiprocessing import Pipe, Process
 from statistics import mean, median
 from unittest import mock
 
@@ -36,12 +37,24 @@ MODES = {  # whether it is scraped, the share of traces sampled, the rounds, and
 }
 
 
-class Sink(Collector):
-    def _take(self, *_):
-        pass
+def _collect(pipe):
+    with Collector() as collector:
+        pipe.send(collector.url)
+        pipe.recv()
+        pipe.send(len(collector.named("decide")))
 
 
-class Pipe:
+@contextmanager
+def collecting():
+    """The URL of a receiver in another process, whose CPU is not ours."""
+    pipe, far_end = Pipe()
+    Process(target=_collect, args=(far_end,), daemon=True).start()
+    yield pipe.recv()
+    pipe.send("stop")
+    assert pipe.recv(), "no span arrived"
+
+
+class Shortcut:
     """The bus to a publisher, and a partition to a processor."""
 
     name = "0"
@@ -61,7 +74,7 @@ class Pipe:
 
 
 async def play(events):
-    pipe, processor, times = Pipe(), Processor(), (event.at_ms for event in events)
+    pipe, processor, times = Shortcut(), Processor(), (event.at_ms for event in events)
     publisher = Publisher(pipe, "a", times.__next__, lambda: None)
     if active.meters:
         processor.observer = ProcessorMetrics(active.meters, processor)
@@ -100,13 +113,13 @@ def figures():
     events = record_events(ENDINGS)
     gc.freeze()
     gc.set_threshold(ALLOCATIONS_A_COLLECTION)  # as `podledger run` does
-    with Sink() as sink:
+    with collecting() as url:
         for name, (*mode, rounds, target) in MODES.items():
             # Each run is judged by the two around it, which met nearly the same noise.
-            plain_us, ratios = [cost_us(events, sink.url, False, None)], []
+            plain_us, ratios = [cost_us(events, url, False, None)], []
             for _ in range(rounds):
-                observed_us = cost_us(events, sink.url, *mode)
-                plain_us.append(cost_us(events, sink.url, False, None))
+                observed_us = cost_us(events, url, *mode)
+                plain_us.append(cost_us(events, url, False, None))
                 ratios.append(observed_us / mean(plain_us[-2:]))
             peer_us = median(plain_us)
             title = f"CPU an event, {name}"
