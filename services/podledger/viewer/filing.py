@@ -106,7 +106,7 @@ class Filing:
             self._database.execute(change, (decision.at_ms, subject))
         elif decision.decider == "placement" and decision.subject.kind == "Pod":
             # Placement tells of a pod's deletion only while it waits.
-            if action in ("wait", "proceed"):
+            if action in ("wait", "proceed", "bind"):
                 change = "UPDATE subjects SET tracked = ? WHERE id = ?"
                 self._database.execute(change, (action == "wait", subject))
         elif action in ("track", "node-condition", "follow", "enter", "rank", "halt", "suspect"):
