@@ -34,7 +34,7 @@ class Phases:
     def __init__(self, bus, cluster, controller):
         self._bus, self._cluster, self._controller = bus, cluster, controller
         self._renewals_s = []
-        self.figures = []
+        self.pods, self.figures = cluster.ballast["pods"][0], []
         cluster.listeners.append(self._note_renewal)
 
     def _note_renewal(self, resource, _):
@@ -51,11 +51,12 @@ class Phases:
             await asyncio.sleep(0.5)
         await deciding(self._cluster)
         gaps_s = [b - a for a, b in pairwise([*self._renewals_s, time.monotonic()])]
-        log, name = controller.log, f"{self._bus}, {name}"
+        log, name = controller.log, f"{self.pods:,} pods, {self._bus}, {name}"
+        most_mib = MOST_MIB if self.pods == LARGEST_PODS else None
         assert not any(loss in log for loss in LOSSES), log
         assert log.count("Kafka partitions assigned") == (self._bus == "kafka"), log
         self.figures += [
-            Figure(f"{name}: peak memory", memory_mib(controller), "MiB", at_most=1024),
+            Figure(f"{name}: peak memory", memory_mib(controller), "MiB", at_most=most_mib),
             Figure(f"{name}: until it decides", time.monotonic() - began_s, "s"),
             Figure(f"{name}: CPU", cpu_s(controller) - spent_s, "s"),
             Figure(f"{name}: longest the Lease went unrenewed", max(gaps_s), "s", at_most=HOLD_S),
