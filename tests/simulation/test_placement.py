@@ -1,8 +1,6 @@
 """SIMULATION_SEEDS=5000 runs more seeds. `python -m tests.simulation.placement.scenario SEED`
 narrates one."""
 
-import re
-
 import pytest
 
 from podledger.deciders.placement import evictions, turns, victims, waking
@@ -11,9 +9,12 @@ from podledger.deciders.placement.decider import PlacementDecider
 from podledger.deciders.placement.fitting import plans
 from podledger.deciders.placement.fitting.room import Room
 from tests.simulation.checker import Violation
-from tests.simulation.ledger import Ledger
+from tests.simulation.placement.checker import Checker
+from tests.simulation.placement.churn import Churn
+from tests.simulation.placement.cluster import PlacementWorld
 from tests.simulation.placement.scenario import Scenario
 from tests.simulation.seeds import AT_ONCE, SEEDS, naming, seeds_from
+from tests.simulation.weather import Calm
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS // 4, AT_ONCE))
@@ -21,6 +22,18 @@ def test_every_rule_holds_under_faults(first):
     for seed in seeds_from(first, SEEDS // 4):
         with naming(seed):
             Scenario(seed).run()
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 40))
+def test_no_change_leaves_a_pod_waiting_that_could_go(seed):
+    Churn(seed).run()
+
+
+def test_churn_catches_a_pod_that_is_not_woken(monkeypatch):
+    monkeypatch.setattr(waking, "could_use", lambda *_: False)
+    with pytest.raises(Violation, match="a pod is woken"):
+        for seed in range(10):
+            Churn(seed).run()
 
 
 def _forget_holds(decider, *, is_placing, real=PlacementDecider._carry_over):
@@ -44,31 +57,70 @@ def _all_opt_in(site, pod, priority):
     return 0 if pod.node and pod.demands.priority < priority else None
 
 
-# The rule that it breaks, a seed that shows it soon, then the fault.
+def _binding_in_doubt(world, cluster):
+    """It lands after 5 s, and nothing else that podledger sends about the pod arrives."""
+    world.weather.fates += [("bind_pod", "late"), ("bind_pod", "lost")]
+    world.weather.fates += [("mark_unschedulable", "lost")] * 9
+    cluster.work("first", cpu=2)
+    world.run_until(world.now_ms + 100)
+    world.disconnect()
+    cluster.work("urgent", cpu=2, rank="high")
+    world.connect()
+
+
+def _one_port(world, cluster):
+    for name in "pq":
+        cluster.work(name, port=80)
+
+
+def _gang_too_large(world, cluster):
+    cluster.group("g", 3)
+    for name in "pqr":
+        cluster.work(name, notes={"pod-group-name": "g"})
+
+
+def _room_comes_free(world, cluster):
+    cluster.work("x", cpu=2, at="a")
+    cluster.work("p")
+    world.after(1000, lambda: cluster.finish("x"))
+
+
+def _one_opts_in(world, cluster):
+    cluster.budget("db", 1)
+    cluster.work("db", at="a", rank="mid", notes={"can-be-preempted": "true"}, labels={"app": "db"})
+    cluster.work("safe", at="a", rank="low")
+    cluster.work("p", rank="high")
+
+
+# The rule that it breaks, a scene that shows it on one node of 2 CPUs, then the fault.
 FAULTY_DECIDERS = {
-    "holds end with an epoch": ("overcommitted", 0, PlacementDecider, "_carry_over", _forget_holds),
-    "doubt ends a hold": ("overcommitted", 0, Binder, "resolve", _give_up_in_doubt),
-    "ports are ignored": ("overcommitted", 0, Room, "_clashes", lambda room, port: []),
-    "gangs are split": ("partly bound", 0, turns, "_unit_of", _any_member_will_do),
-    "freed room is no news": ("waits that fits", 0, waking, "could_use", lambda *_: False),
-    "anyone is a victim": ("opted in", 0, victims, "protected_until_ms", _all_opt_in),
-    "budgets are ignored": ("budget", 0, evictions, "budgets_of", lambda site, pod: []),
-    "planning fails": ("set aside", 0, plans, "arrange", None),
-}
+    "holds end with an epoch": (
+        "overcommitted", _binding_in_doubt, PlacementDecider, "_carry_over", _forget_holds
+    ),
+    "doubt ends a hold": ("overcommitted", _binding_in_doubt, Binder, "resolve", _give_up_in_doubt),
+    "ports are ignored": ("overcommitted", _one_port, Room, "_clashes", lambda room, port: []),
+    "gangs are split": ("partly bound", _gang_too_large, turns, "_unit_of", _any_member_will_do),
+    "freed room is no news": ("that fits", _room_comes_free, waking, "could_use", lambda *_: False),
+    "anyone is a victim": ("opted in", _one_opts_in, victims, "protected_until_ms", _all_opt_in),
+    "budgets are ignored": ("budget", _one_opts_in, evictions, "budgets_of", lambda site, pod: []),
+    "planning fails": ("set aside", _one_port, plans, "arrange", None),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("name", FAULTY_DECIDERS)
 def test_the_checker_catches_a_faulty_decider(name, monkeypatch):
-    rule, first, target, attribute, fault = FAULTY_DECIDERS[name]
+    rule, scene, target, attribute, fault = FAULTY_DECIDERS[name]
+    _play(scene)
     monkeypatch.setattr(target, attribute, fault)
-    assert any(re.search(rule, _rule_broken_by(seed)) for seed in range(first, first + 500))
+    with pytest.raises(Violation, match=f"^[^:]*{rule}"):
+        _play(scene)
 
 
-def _rule_broken_by(seed):
-    scenario = Scenario(seed)
-    scenario.world.ledger = Ledger(twin=False)
-    try:
-        scenario.run()
-    except Violation as error:
-        return str(error).partition(":")[0]
-    return ""
+def _play(scene):
+    world = PlacementWorld(Calm(), placement={"reserve_after": "2d"})
+    checker = Checker(world)
+    world.cluster.machine("a", cpu=2)
+    world.connect()
+    scene(world, world.cluster)
+    world.run_until(world.now_ms + 60_000)
+    checker.check_at_rest(gangs_had_room=True)
