@@ -6,7 +6,7 @@ about one cluster lies in one partition, in one order.
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 class Output:
     rows: dict[RowKey, bytes | None] = field(default_factory=dict)  # None deletes the row
     commands: list[Record] = field(default_factory=list)
-    decisions: list[Record] = field(default_factory=list)
+    decisions: Collection[Record] = field(default_factory=list)
 
 
 class Partition(Protocol):

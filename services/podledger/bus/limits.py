@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 
 from podledger.bus.interface import MAX_RECORD_BYTES, Output, Record
 from podledger.errors import Failure
@@ -27,7 +28,7 @@ def check_output(output: Output) -> None:
 
 
 def clusters_in(output: Output) -> set[str]:
-    records = (*output.commands, *output.decisions)
+    records = chain(output.commands, output.decisions)
     return {key.cluster for key in output.rows} | {record.cluster for record in records}
 
 

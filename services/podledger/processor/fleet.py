@@ -20,7 +20,7 @@ from podledger.model.sharing import shared
 from podledger.processor.checkpoints import checkpoint_before
 from podledger.processor.engine import Engine, Step
 from podledger.processor.pulse import Pulses
-from podledger.processor.spool import Spool
+from podledger.processor.spool import Deflated, Inflating, Spool
 from podledger.telemetry.deciding import DecidingSpans
 
 # A pass over more rows than this would hold the event loop for a tenth of a second.
@@ -162,9 +162,12 @@ def _digest(kind: str, key: str, row: object) -> int:
 
 def encode_output(folded: dict[str, Folded]) -> Output:
     output = Output()
+    decisions: list[Record | Deflated] = []
     for cluster, each in folded.items():
         for (kind, key), row in each.rows.items():
             output.rows[RowKey(cluster, kind, key)] = None if row is None else encode_row(row)
         output.commands += pack_records(cluster, each.messages)
-        output.decisions += each.checkpoints + each.decisions.records(cluster) + each.pulses
+        decisions += (*each.checkpoints, *each.decisions.records(cluster), *each.pulses)
+    whole = [each for each in decisions if isinstance(each, Record)]
+    output.decisions = whole if len(whole) == len(decisions) else Inflating(decisions)
     return output
