@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import gc
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -31,9 +32,12 @@ def _run(work: Callable[[], Answer], answer: Future[Answer]) -> None:
             return
         usual_s = sys.getswitchinterval()
         sys.setswitchinterval(SWITCH_EVERY_S)
+        # So many new objects would set off full collections, and each stops every thread.
+        gc.disable()
         try:
             answer.set_result(work())
         except BaseException as error:
             answer.set_exception(error)
         finally:
+            gc.enable()
             sys.setswitchinterval(usual_s)
