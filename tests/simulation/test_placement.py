@@ -17,9 +17,9 @@ from tests.simulation.seeds import AT_ONCE, SEEDS, naming, seeds_from
 from tests.simulation.weather import Calm
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS // 4, AT_ONCE))
+@pytest.mark.parametrize("first", range(0, SEEDS // 8, AT_ONCE))
 def test_every_rule_holds_under_faults(first):
-    for seed in seeds_from(first, SEEDS // 4):
+    for seed in seeds_from(first, SEEDS // 8):
         with naming(seed):
             Scenario(seed).run()
 

@@ -39,7 +39,7 @@ def _godel_group(group: Json) -> Json:
     affinity = spec.get("affinity") or {}
     together = affinity.get("podGroupAffinity") or {}
     timeout_s = spec.get("scheduleTimeoutSeconds")
-    fields = _group(group) | {
+    fields: Json = _group(group) | {
         "kind": "GodelPodGroup",
         "priority_class": spec.get("priorityClassName") or None,
         "timeout_ms": min((GODEL_TIMEOUT_S if timeout_s is None else timeout_s) * 1000, LONGEST_MS),
