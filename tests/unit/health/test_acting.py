@@ -7,6 +7,7 @@ import pytest
 from podledger.model import names
 from podledger.model.health_names import CLEARED_AT, EXEMPT, SUSPECT_TAINT, SUSPECTED_AT
 from podledger.telemetry.health import add_health_gauges
+from tests.unit.deciders.feed import stamp
 from tests.unit.health.yard import Yard
 
 OTHER_TAINT = {"key": "example.com/keep", "effect": "NoSchedule"}
@@ -86,6 +87,65 @@ def test_a_person_clears_the_suspicion_for_good(deed, when):
     assert CLEARED_AT in yard.nodes["n0"]["metadata"]["annotations"]
     yard.resync(lose_ledger=True)  # the failed pods are all still there
     assert yard.obey() == [] and yard.suspects == {}
+
+
+@pytest.mark.parametrize("lose_ledger", [False, True])
+@pytest.mark.parametrize("clock_ahead_s", [0, 5])
+def test_the_annotation_clears_a_taint(clock_ahead_s, lose_ledger):
+    yard = acting()
+    yard.obey()
+    yard.resync(lose_ledger=lose_ledger)
+    yard.wait(60)
+    yard.see(yard.edit("n0", annotations={CLEARED_AT: stamp(yard.now + clock_ahead_s)}))
+    yard.wait(clock_ahead_s)
+    assert_back_at_work(yard)
+    assert yard.reasons("clear") == ["ClearedByAnnotation"]
+
+
+def test_taking_a_taint_off_keeps_a_persons_annotation():
+    yard = acting()
+    yard.obey()
+    yard.wait(60)
+    yard.edit("n0", annotations={CLEARED_AT: stamp(yard.now)})
+    for _ in range(2):
+        yard.resync(lose_ledger=True)
+        assert_back_at_work(yard)
+
+
+@pytest.mark.parametrize("edit", [{"nodeName": "n1"}, {"requestorID": "ops"}])
+def test_a_request_that_was_edited_still_clears_the_suspicion(edit):
+    yard = acting()
+    yard.obey()
+    [request] = yard.requests.values()
+    request["spec"] |= edit
+    yard.see(request)
+    yard.obey()
+    if yard.requests:
+        yard.gone(yard.requests.popitem()[1])
+    assert_back_at_work(yard)
+    assert yard.reasons("clear") == ["RequestDeleted"]
+
+
+@pytest.mark.parametrize("lose_ledger", [False, True])
+def test_a_new_machine_is_not_tainted_for_the_pods_of_the_old(lose_ledger):
+    yard = Yard(mode="act")
+    watched, yard.see = yard.see, lambda *_, **__: None
+    yard.eat("n0", 6)
+    yard.see = watched
+    yard.wait(60)
+    yard.nodes["n0"] = yard.new_node("n0", "new", uid="new", creationTimestamp=stamp(yard.now))
+    yard.resync(lose_ledger=lose_ledger)
+    assert yard.obey() == [] and yard.suspects == {}
+
+
+def test_harm_done_while_a_node_is_held_counts():
+    yard = acting()
+    yard.eat("n1", 6, ran=3600)
+    yard.eat("n2", 16)
+    yard.obey()
+    yard.gone(yard.requests.popitem()[1])
+    yard.obey()
+    assert yard.suspects == {"n1": "Held", "n2": "Tainted"}
 
 
 def test_a_lost_ledger_recognises_what_it_left():

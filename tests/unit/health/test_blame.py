@@ -146,6 +146,8 @@ def test_nobody_is_blamed_for(story):
     "how",
     [
         {"reason": "OOMKilled"},
+        {"reason": "Unknown"},
+        {"reason": "ContainerStatusUnknown"},
         {"disruption": "EvictionByEvictionAPI"},
         {"disruption": "PreemptionByScheduler"},
     ],
@@ -164,13 +166,14 @@ def test_kubelet_rejections_count_before_anything_has_run():
     assert yard.suspects == SUSPECT and set(yard.reasons("blame")) == {"Rejected"}
 
 
-def test_crashes_in_place_count():
+@pytest.mark.parametrize(("reason", "suspects"), [("Error", SUSPECT), ("Unknown", {})])
+def test_crashes_in_place_count_unless_the_node_rebooted(reason, suspects):
     yard = Yard()
     for number in range(4):
-        crashed = container(exit_code=1, at=yard.now, restarts=1)
+        crashed = container(exit_code=1, at=yard.now, restarts=1, reason=reason)
         yard.see(yard.start(f"Job/j{number}", "n0") | {"status": status("Running", crashed)})
         yard.end(f"Job/j{number}", "n1")
-    assert yard.suspects == SUSPECT
+    assert yard.suspects == suspects
 
 
 def test_a_chosen_condition_counts_as_a_workload():

@@ -52,7 +52,7 @@ def taint_patch(node: Json, taint: SetSuspectTaint) -> Json | None:
         return {"metadata": {"annotations": {SUSPECTED_AT: time}}, "spec": {"taints": taints}}
     if mark is None and others == old:
         return None
-    annotations = {SUSPECTED_AT: None, CLEARED_AT: time}
+    annotations = {SUSPECTED_AT: None, **({CLEARED_AT: time} if time else {})}
     return {"metadata": {"annotations": annotations}, "spec": {"taints": others or None}}
 
 

@@ -10,7 +10,7 @@ from podledger.deciders.frame.context import Context
 from podledger.deciders.frame.decider import Decider
 from podledger.deciders.frame.facts import Known
 from podledger.deciders.frame.guard import Guard
-from podledger.deciders.health import acting, gangs
+from podledger.deciders.health import acting, gangs, suspects
 from podledger.deciders.health.acting import Acting
 from podledger.deciders.health.case import Judge
 from podledger.deciders.health.evidence import Evidence
@@ -108,8 +108,9 @@ class HealthDecider(Decider):
         if timer == acting.TIMER:
             self._acting.send_next(name)
         elif timer == gangs.TIMER:
-            node = self._gangs.collapses.rows[name].first[0].node
-            self._guarded(node, self._gangs.close, name)
+            self._close_gang(name)
+        elif timer == suspects.CLEARING_TIMER:
+            self._follow(name)
         else:
             self._evidence.stirred.add(name)
         self._conclude()
@@ -150,15 +151,23 @@ class HealthDecider(Decider):
         told: list[tuple[Outcome, PodView]] = [(each, pod) for each, pod in found if each]
         for outcome, pod in sorted(told, key=lambda each: (each[0].at_ms, each[1].uid)):
             at_ms = min(outcome.at_ms, now_ms)
-            self._gangs.close_due(at_ms)
+            self._close_gangs(at_ms)
             evidence.expire(at_ms)
             self._guard.run(pod, self._take, outcome, at_ms)
             self._review(at_ms)
-        self._gangs.close_due(now_ms)
+        self._close_gangs(now_ms)
         self._gangs.set_timers()
         evidence.expire(now_ms)
         evidence.stirred.update(evidence.on_node, evidence.suspicions.rows)
         self._review(now_ms)
+
+    def _close_gangs(self, now_ms: int) -> None:
+        for key in self._gangs.due(now_ms):
+            self._close_gang(key)
+
+    def _close_gang(self, key: str) -> None:
+        members = self._gangs.close(key)
+        self._guarded(members[0].node, self._gangs.blame, members)
 
     def _switch_off(self) -> None:
         self._suspects.drop_all()
@@ -173,21 +182,24 @@ class HealthDecider(Decider):
         name, suspicion = node.name, self._evidence.suspicions.get(node.name)
         is_put_back = before is not None and before.unschedulable and not node.unschedulable
         if suspicion and is_put_back and suspicion.state != "Tainted":
-            self._suspects.clear(name, "Uncordoned")
+            self._guarded(name, self._suspects.clear, name, "Uncordoned")
         self._follow(name)
 
     def _request_changed(self, known: Known[RequestView], before: RequestView | None) -> None:
         request = known.view
-        if request.requestor == REQUESTOR:
+        if before and before.requestor == REQUESTOR and before.node != request.node:
+            self._follow(before.node)
+        suspicion = self._evidence.suspicions.get(request.node)
+        if request.requestor == REQUESTOR or (suspicion and suspicion.request_uid == request.uid):
             self._follow(request.node)
             return
         has_ended = known.gone or request.deleted_at_ms is not None
-        if before and before.deleted_at_ms is None and is_ready(before) and has_ended:
-            suspicion = self._evidence.suspicions.get(request.node)
-            # An upgrade of the whole fleet is not the repair that was asked for.
-            if not (suspicion and suspicion.state == "Tainted" and self._site.files):
-                self._suspects.clear(request.node, "Maintained")
-                self._follow(request.node)
+        was_in_hand = before and before.deleted_at_ms is None and is_ready(before)
+        # An upgrade of the whole fleet is not the repair that was asked for.
+        awaits_own_repair = suspicion and suspicion.state == "Tainted" and self._site.files
+        if was_in_hand and has_ended and not awaits_own_repair:
+            self._guarded(request.node, self._suspects.clear, request.node, "Maintained")
+            self._follow(request.node)
 
     def _follow(self, name: str) -> None:
         if self._is_on:

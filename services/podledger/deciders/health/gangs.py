@@ -41,10 +41,13 @@ class Gangs:
         if is_new_run:
             workload.settled_ms = outcome.at_ms + 1
 
-    def close(self, key: str) -> None:
+    def close(self, key: str) -> list[Outcome]:
         members = self.collapses.rows[key].first
         self.collapses.drop(key)
         self._voice.wake(f"{TIMER}/{key}", None)
+        return members
+
+    def blame(self, members: list[Outcome]) -> None:
         leaders = [each for each in members if each.at_ms < members[0].at_ms + CLEAR_LEAD_MS]
         if any(each.kind == "excused" for each in leaders):
             return  # an eviction, say, brought the others down
@@ -53,12 +56,10 @@ class Gangs:
         share = 1 / len(by_node) if len(leaders) < MOST_MEMBERS or len(by_node) == 1 else 0.0
         self._evidence.fail([by_node[node] for node in sorted(by_node)], share)
 
-    def close_due(self, now_ms: int) -> None:
+    def due(self, now_ms: int) -> list[str]:
         """For outcomes that are told at a sync, when no timer fires between them."""
-        rows = self.collapses.rows
-        for _, key in sorted((row.closes_at_ms, key) for key, row in rows.items()):
-            if rows[key].closes_at_ms < now_ms:
-                self.close(key)
+        closings = sorted((row.closes_at_ms, key) for key, row in self.collapses.rows.items())
+        return [key for at_ms, key in closings if at_ms < now_ms]
 
     def set_timers(self) -> None:
         for key, collapse in sorted(self.collapses.rows.items()):

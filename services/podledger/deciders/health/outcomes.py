@@ -12,6 +12,8 @@ from podledger.model.views import TRAINING_KINDS, PodView, Ref
 # The pod broke a limit of its own: on storage or memory under pressure, or on time.
 _OWN_DOING = ("Evicted", "DeadlineExceeded")
 _REJECTED = "UnexpectedAdmissionError"  # a device plugin could not hand over a device
+# Its runtime lost the container. One reboot ends every pod so, and must not count many times.
+_LOST = ("Unknown", "ContainerStatusUnknown")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -29,8 +31,11 @@ class Outcome:
 
 
 def counts_against_node(pod: PodView) -> bool:
-    """Whether it failed, and not by a disruption, a deletion or a limit of its own."""
+    """Whether it failed, and not by a disruption, a deletion, a reboot or a limit of its own."""
     if pod.phase != "Failed" or pod.reason in _OWN_DOING or ending.outcome_of(pod) != "Failed":
+        return False
+    culprit = ending.telling_container(pod)
+    if culprit and culprit.reason in _LOST and not pod.reason:  # a rejected pod has a reason
         return False
     return not any(each.reason == "OOMKilled" and each.has_memory_limit for each in pod.containers)
 
@@ -58,7 +63,7 @@ def outcome_of(end: Ending) -> Outcome | None:
 def _kind_of(end: Ending) -> Literal["succeeded", "failed", "excused"]:
     if end.restarted:
         last = end.restarted.last
-        return "failed" if last and last.reason != "OOMKilled" else "excused"
+        return "failed" if last and last.reason not in ("OOMKilled", *_LOST) else "excused"
     if end.outcome == "Succeeded":
         return "succeeded"
     return "failed" if counts_against_node(end.pod) else "excused"

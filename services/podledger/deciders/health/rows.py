@@ -60,7 +60,9 @@ class Suspicion:
     node: Ref
     since_ms: int
     from_ms: int  # the first failure that is laid on the node
-    urgency: int
+    failed_before: int = 0  # the node's totals just before that
+    lost_gpu_hours_before: float = 0.0
+    urgency: int = 0
     request_name: str
     state: str = "Reported"  # or Held, by the cap, or Tainted, as soon as that is decided
     taint_seen: bool = False

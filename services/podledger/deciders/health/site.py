@@ -53,9 +53,12 @@ class Site:
         rows = self._context.facts.requests.rows
         return {rows[uid].view.node for uid in self._requests.everyone()}
 
-    def is_deleted(self, request_uid: str) -> bool:
+    def is_withdrawn(self, request_uid: str, node: str) -> bool:
+        """Deleted, or edited to name another node."""
         known = self._context.facts.requests.get(request_uid)
-        return known is None or known.gone or known.view.deleted_at_ms is not None
+        if known is None or known.gone:
+            return True
+        return known.view.deleted_at_ms is not None or known.view.node != node
 
     def ref_of(self, name: str) -> Ref:
         """A log of pods alone has no Node objects."""

@@ -9,14 +9,14 @@ from podledger.deciders.frame.context import Context, Voice
 from podledger.deciders.health import site as on
 from podledger.deciders.health import wording
 from podledger.deciders.health.case import Case, Judge
-from podledger.deciders.health.evidence import Evidence
+from podledger.deciders.health.evidence import DAY_MS, Evidence
 from podledger.deciders.health.rows import Suspicion
 from podledger.deciders.health.site import Site
 from podledger.model import health_names as names
 from podledger.model.times import format_time, whole_seconds
 from podledger.model.views import NodeView
 
-TIMER = "review"
+TIMER, CLEARING_TIMER = "review", "clearing"
 # A suspicion lapses far below the threshold, so that it does not flicker.
 LAPSE_RATIO, LAPSE_SHARE = 5, 0.05
 PROMISING_SHARE = 0.002  # of the threshold
@@ -37,6 +37,8 @@ class Suspects:
         policy, suspicion = self._site.policy, self._rows.get(name)
         if suspicion is None and name not in self._evidence.on_node:
             return
+        if suspicion and suspicion.state != "Tainted":
+            self._rank(name, suspicion)  # it is still in service, and doing harm
         if suspicion and not self._may_lapse(name, suspicion):
             return
         conditions = self._site.conditions_against(name)
@@ -69,12 +71,7 @@ class Suspects:
         if node is None:
             return
         self.follow_identity(node)
-        record, cleared_at_ms = self._evidence.records.get(name), on.time_on(node, names.CLEARED_AT)
-        now_ms = self._context.clock.now_ms
-        if record and cleared_at_ms and (record.cleared_at_ms or 0) < cleared_at_ms <= now_ms:
-            failures = self._evidence.on_node.get(name)
-            if failures and failures[0].at_ms <= cleared_at_ms:
-                self.clear(name, "ClearedByAnnotation")
+        self._follow_annotation(name, on.time_on(node, names.CLEARED_AT) or 0)
 
     def clear(self, name: str, reason: str) -> None:
         """The node has been repaired, or a person vouches for it: its record starts afresh."""
@@ -89,12 +86,39 @@ class Suspects:
             self._end(name, "Off", self._context.clock.now_ms)
 
     def is_forgiven(self, name: str, at_ms: int) -> bool:
-        """Whether a failure at that time came before the node was last cleared."""
+        """Whether a failure at that time came before the node was made, or last cleared."""
         record, node = self._evidence.records.get(name), self._site.nodes.get(name)
+        if node and at_ms < node.created_at_ms:
+            return True  # pods outlast their Node, and name whichever machine comes next
         noted_ms = on.time_on(node, names.CLEARED_AT) or 0
         if noted_ms > self._context.clock.now_ms:
             noted_ms = 0
         return at_ms <= max(noted_ms, (record and record.cleared_at_ms) or 0)
+
+    def _follow_annotation(self, name: str, cleared_at_ms: int) -> None:
+        # The writer's clock may be ahead. A time more than a day away is left to a later sync.
+        ahead_ms, record = (
+            cleared_at_ms - self._context.clock.now_ms,
+            self._evidence.records.get(name),
+        )
+        self._voice.wake(
+            f"{CLEARING_TIMER}/{name}", cleared_at_ms if 0 < ahead_ms <= DAY_MS else None
+        )
+        if ahead_ms > 0 or record is None or cleared_at_ms <= (record.cleared_at_ms or 0):
+            return
+        suspicion, failures = self._rows.get(name), self._evidence.on_node.get(name)
+        is_after_suspicion = suspicion and suspicion.since_ms <= cleared_at_ms
+        if is_after_suspicion or (failures and failures[0].at_ms <= cleared_at_ms):
+            self.clear(name, "ClearedByAnnotation")
+
+    def _rank(self, name: str, suspicion: Suspicion) -> None:
+        record = self._evidence.records.rows[name]
+        failures = record.failed - suspicion.failed_before
+        gpu_hours = record.lost_gpu_hours - suspicion.lost_gpu_hours_before
+        urgency = min(round(40 * log2(1 + failures + gpu_hours)), MOST_URGENT)
+        if urgency != suspicion.urgency:
+            self._rows.put(name, suspicion)
+            suspicion.urgency = urgency
 
     def _may_lapse(self, name: str, suspicion: Suspicion) -> bool:
         if suspicion.state != "Tainted":
@@ -106,16 +130,16 @@ class Suspects:
     def _begin(self, name: str, case: Case, conditions: list[str], at_ms: int) -> None:
         assert case.start
         record, ref = self._evidence.records.rows[name], self._site.ref_of(name)
-        failures = record.failed - case.start.number
-        gpu_hours = record.lost_gpu_hours - case.start.lost_gpu_hours_before
         suspicion = Suspicion(
             node=ref,
             since_ms=whole_seconds(at_ms),
             from_ms=case.start.at_ms,
-            urgency=min(round(40 * log2(1 + failures + gpu_hours)), MOST_URGENT),
+            failed_before=case.start.number,
+            lost_gpu_hours_before=case.start.lost_gpu_hours_before,
             request_name=request_name(name, at_ms),
         )
         self._rows.put(name, suspicion)
+        self._rank(name, suspicion)
         self._evidence.climate.leave_out(name)
         for vote in sorted(case.votes, key=lambda each: each.latest.number):
             wording.tell_vote(self._voice, suspicion, vote)
@@ -147,7 +171,7 @@ class Suspects:
         )
         if was_tainted and not on.has_taint(node):
             return "TaintRemoved"
-        if suspicion.request_uid and self._site.is_deleted(suspicion.request_uid):
+        if suspicion.request_uid and self._site.is_withdrawn(suspicion.request_uid, node.name):
             return "RequestDeleted"
         return None
 
@@ -183,7 +207,6 @@ class Suspects:
             node=node.ref,
             since_ms=since_ms,
             from_ms=since_ms,
-            urgency=0,
             request_name=standing[0].name if standing else request_name(name, since_ms),
             state="Tainted",
         )
