@@ -121,13 +121,13 @@ async def lose_leader(stage, chance):
 
 async def pause_leader(stage, chance):
     member = stage.fleet.members[(await delicate_write(stage, chance)).member]
-    losses = member.log.count("lost the Lease")
     with paused(member):
+        waits = member.log.count("waiting for the Lease")
         heir = await bitten(_successor(stage, member), "the standby to take the Lease")
         await bitten(stage.pod_created(), "the standby to work")
         # Or a request that had passed its last check would go out now: see docs/faults.md.
         stage.proxy.cut(member.name)
-    await bitten(lambda: member.log.count("lost the Lease") > losses, "the sleeper to notice")
+    await bitten(lambda: member.log.count("waiting for the Lease") > waits, "it to stand by")
     return f"{member.name} woke to find that {heir.name} had the Lease"
 
 

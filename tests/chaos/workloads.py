@@ -146,12 +146,12 @@ class Workloads:
         await asyncio.sleep(chance.uniform(*POD_LIFE_S))
         await asyncio.gather(*map(self._remove, pods))
         await self._remove(group)
-        await asyncio.sleep(chance.uniform(2, 8))  # for the fillers to come back
+        await self._linger(chance.uniform(2, 8))  # for the fillers to come back
 
     async def _drain(self, name, chance):
         path = await self.create(manifests.request(name, chance.choice(manifests.NODES), "Ready"))
         await self._until(path, lambda request: has(request, "Ready"))
-        await asyncio.sleep(chance.uniform(3, 10))
+        await self._linger(chance.uniform(3, 10))
         await self._remove(path)
 
     async def _withdrawn(self, name, chance):
@@ -168,6 +168,10 @@ class Workloads:
                 if not pod["metadata"].get("finalizers"):
                     with suppress(ApiError, aiohttp.ClientError):
                         await self._api.delete(pod_path(pod))
+
+    async def _linger(self, seconds):
+        if not self.is_winding_down:
+            await asyncio.sleep(seconds)
 
     async def _remove(self, path, **options):
         while await persist(self._api.delete, path, **options) is None:

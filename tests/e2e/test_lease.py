@@ -145,7 +145,7 @@ async def test_a_leap_of_the_servers_clock_does_not_end_it(
         assert await holder.renew()
     looks.clear()
     await until(lambda: len(looks) > 3 or waiting.done())
-    assert not standby.held
+    assert set(looks) == {"GET"} and not standby.held
 
 
 async def test_of_many_starting_together_one_wins(client, new, start, logs):

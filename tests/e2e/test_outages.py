@@ -3,6 +3,7 @@
 import resource
 import signal
 import sys
+from contextlib import aclosing
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -10,7 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from podledger.bus.kafka.settings import KafkaSettings
 from podledger.bus.kafka.wire import MAX_MESSAGE_BYTES
 from podledger.model import names
-from podledger.testing.api import ApiError, pod_path
+from podledger.testing.api import ApiError, pod_path, pods_path
 from podledger.testing.waits import until
 
 POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"
@@ -61,15 +62,20 @@ async def test_a_lost_changelog_runs_no_index_again(
         return left and first["metadata"]["name"] not in left
 
     await until(only_the_second_is_left)
+    since = (await api.get(pods_path(jobs.namespace)))["metadata"]["resourceVersion"]
     processor.kill()
     await empty_changelog(broker, kafka_flags[-1].partition("=")[2])
     processor.start()
 
     await connector.logged("commands came again")
     await connector.logged('"watching"', 2)
-    assert await only_the_second_is_left()
     async with kubelet.playing(lambda _: (0, 0)):
         assert (await jobs.reaches("steady", "Complete"))["status"]["succeeded"] == 2
+    async with aclosing(api.watch(pods_path(jobs.namespace), resourceVersion=since)) as changes:
+        async for change in changes:
+            assert change["type"] != "ADDED"
+            if change["object"]["status"]["phase"] == "Succeeded":
+                break
 
 
 async def empty_changelog(broker, prefix):
