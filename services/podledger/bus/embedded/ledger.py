@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -161,14 +161,14 @@ class Ledger:
             return self._cluster_id(name)
         return int(found[0])
 
-    def _insert(self, stream: Stream, id_: int, first: int, records: Sequence[Record]) -> None:
+    def _insert(self, stream: Stream, id_: int, first: int, records: Iterable[Record]) -> None:
         at_ms = now_ms()
         self._database.executemany(
             f"INSERT INTO {stream} VALUES (?, ?, ?, ?, ?, ?)",
-            [
+            (
                 (id_, offset, at_ms, int(record.opens_epoch), record.traceparent, record.value)
                 for offset, record in enumerate(records, first)
-            ],
+            ),
         )
 
     @contextmanager
