@@ -75,12 +75,15 @@ class Processor:
         else:
             folded, output = _fold_and_encode(fleet, batch)
         await partition.commit(output)
-        if takes_long:
-            await aside(partial(_log_decisions, folded))
-        else:
-            _log_decisions(folded)
         if spans:
             spans.committed()
+        if takes_long:
+            await aside(partial(self._report, fleet, folded))
+        else:
+            self._report(fleet, folded)
+
+    def _report(self, fleet: Fleet, folded: dict[str, Folded]) -> None:
+        _log_decisions(folded)
         if self.observer:
             self.observer.committed(fleet, folded)
 
