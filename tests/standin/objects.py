@@ -1,4 +1,4 @@
-"""Objects with what a busy GPU cluster's have: a sidecar, a dozen labels, full statuses."""
+"""Objects with what a busy GPU cluster's have: a sidecar, many labels, full statuses."""
 
 from podledger.model import names
 from tests.standin.cluster import merged
