@@ -101,3 +101,16 @@ def test_a_node_waits_while_what_a_look_needs_cannot_be_listed(stage):
     stage.world.forbidden.clear()
     stage.world.connect()
     assert standing(stage, "a")[0] == "Ready"
+
+
+def test_an_error_in_one_look_holds_only_that_node(stage, monkeypatch):
+    monkeypatch.setattr("podledger.deciders.placement.evacuation.misfit", None)
+    stage.world.listeners.remove(stage.checker._heard)  # which allows nothing to be set aside
+    for node in "ab":
+        stage.machine(node)
+    stage.work("p", at="a", **FOREIGN)
+    for node in "ab":
+        drain(stage, node)
+    stage.wait(5)
+    assert [phase_of(stage.find(REQUEST, node)) == "Ready" for node in "ab"] == [False, True]
+    assert stage.nodes("p") == ["a"]

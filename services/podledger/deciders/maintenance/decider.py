@@ -157,7 +157,7 @@ class MaintenanceDecider(Decider):
         for uid, row in self.tables.requests.rows.items():
             site.count_slot(self._enrol(facts.requests.rows[uid].view, row))
         self._ranking = Ranking(site, self.earlier(AttemptsDecider))
-        self._admitter = admission.Admitter(site, self._ranking)
+        self._admitter = admission.Admitter(site, self._ranking, self._guard)
 
     def _enrol(self, view: RequestView, row: RequestRow) -> Request:
         request = self.site.requests[view.uid] = Request(view, row)

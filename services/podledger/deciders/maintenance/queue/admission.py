@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from sortedcontainers import SortedSet
 
+from podledger.deciders.frame.guard import Guard
 from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.queue import fit
 from podledger.deciders.maintenance.queue.gates import (
@@ -32,7 +33,8 @@ WOULD_START = Wait("WouldStart", "podledger would start this request now, were i
 
 
 class Admitter:
-    def __init__(self, site: Site, ranking: Ranking) -> None:
+    def __init__(self, site: Site, ranking: Ranking, guard: Guard) -> None:
+        self._guard = guard
         self._site, self._ranking, self._lanes = site, ranking, ranking.lanes
         self._untold: SortedSet[tuple[int, str]] = SortedSet()  # oldest first
         self._shared_gates: list[Wait | None] = []  # as last judged
@@ -51,7 +53,7 @@ class Admitter:
             if misfits == fit.MOST_LOOKS_AT_ONCE:
                 fit.look_again_soon(site)
                 break
-            if not fit.fits(site, request):
+            if not fit.fits(site, request, self._guard):
                 misfits += 1
                 review_touched()
                 continue

@@ -6,6 +6,7 @@ something has changed in its favour.
 
 from __future__ import annotations
 
+from podledger.deciders.frame.guard import Guard
 from podledger.deciders.frame.wait import Wait
 from podledger.deciders.maintenance.request import Request
 from podledger.deciders.maintenance.rows import Misfit
@@ -17,13 +18,20 @@ FIT_TIMER = "fit"
 MOST_LOOKS_AT_ONCE, LOOK_AGAIN_MS = 25, 1000
 
 
-def fits(site: Site, request: Request) -> bool:
-    """If not, the request is held until `due_again` names it."""
+def fits(site: Site, request: Request, guard: Guard) -> bool:
+    """If not, the request is held until `due_again` names it, or is set aside."""
     if not site.policy.check_fit:
         return True
+    if guard.run(request.view, _look, site, request) and request.row.misfit is None:
+        return True
+    site.touched_requests.add(request.ref.uid)
+    return False
+
+
+def _look(site: Site, request: Request) -> None:
     pods = needing_a_home(site, request)
     if not pods:
-        return True
+        return
     started = [site.requests[uid] for uid in sorted(site.census.holders.everyone())]
     others = [pod for each in started for pod in needing_a_home(site, each)]
     closed = {request.view.node, *(each.view.node for each in started)}
@@ -32,8 +40,6 @@ def fits(site: Site, request: Request) -> bool:
         request.row.misfit = Misfit(Wait("WouldNotFit", why[:LONGEST_TEXT]), site.state.openings)
         site.misfits.add(request.ref.uid)
         site.save(request)
-        site.touched_requests.add(request.ref.uid)
-    return why is None
 
 
 def note_opening(site: Site) -> None:
