@@ -12,7 +12,11 @@ from podledger.connector.kinds import needs_for
 from podledger.connector.kube.client import Response
 from podledger.connector.watcher import Watcher
 from podledger.errors import BadInput
-from podledger.model.commands import Action
+from podledger.model.commands import Action, ChangePod, CreatePod, ReadJob
+from podledger.model.health_actions import FileRepair, SetSuspectTaint
+from podledger.model.maintenance_actions import Cordon, DeleteRequest, EvictPod, MarkHalted
+from podledger.model.placement_actions import PreemptPod
+from podledger.model.views import Ref
 from podledger.processor.engine import DECIDERS
 from podledger.settings import load_settings
 from tests.unit.connector.support import Published, command
@@ -47,6 +51,46 @@ async def test_only_what_is_permitted_is_sent(settings, decider, objection):
     else:
         assert (result.outcome, result.refusal, client) == ("refused", "Denied", [])
         assert objection in result.message
+
+
+JOB, POD = Ref("Job", "etl", "j", "u"), Ref("Pod", "etl", "p", "u")
+NODE, REQUEST = Ref("Node", "", "n", "u"), Ref("NodeMaintenance", "ops", "r", "u")
+
+
+async def performed(subject, action):
+    client, watcher = Client(), Watcher(None, Published(), None, policy())
+    order = replace(command(action=action), subject=subject)
+    return await perform(Sender(client, watcher, order, lambda: 0)), client
+
+
+@pytest.mark.parametrize(
+    ("subject", "action"),
+    [
+        (JOB, ChangePod(change="release", pod=REQUEST, version=None)),
+        (JOB, ChangePod(change="release", pod=replace(POD, name=""), version=None)),
+        (JOB, ChangePod(change="release", pod=replace(POD, name="p/status"), version=None)),
+        (JOB, ChangePod(change="release", pod=replace(POD, namespace=".."), version=None)),
+        (JOB, CreatePod(name="../p", serial=1)),
+        (NODE, PreemptPod(message="", has_budget=False)),
+        (REQUEST, Cordon(node=POD, mark=None)),
+        (POD, EvictPod(pod=POD, cordoned=None)),
+        (POD, DeleteRequest(version=1)),
+        (POD, MarkHalted(why="", max_parallel=1, max_unavailable=None, lifetime_ms=1)),
+        (POD, SetSuspectTaint(present=True, at_ms=1)),
+        (NODE, FileRepair(namespace="a/b", name="r", urgency=1, drain=False)),
+        (replace(POD, kind="Secret"), PreemptPod(message="", has_budget=False)),
+    ],
+)
+async def test_a_command_reaches_only_one_object_of_its_own_kind(subject, action):
+    result, sent = await performed(subject, action)
+    assert (result.refusal, sent) == ("Denied", [])
+    assert result.message.startswith(f"{action.type} must name one ")
+
+
+@pytest.mark.parametrize("name", ["/", ".", "..", "nightly/status", "../pods/p"])
+async def test_an_owner_with_an_impossible_name_is_gone(name):
+    result, sent = await performed(replace(JOB, name=name), ReadJob())
+    assert (result.refusal, sent) == ("NotFound", [])
 
 
 def test_every_kind_of_command_has_a_decider():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from podledger.connector.actions.permitted import can_name
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kinds import path_of
 from podledger.connector.kube.client import MERGE_PATCH
@@ -22,6 +23,9 @@ def managed_job(sender: Sender) -> JobView:
 
 
 async def read(sender: Sender, _: ReadJob) -> Result:
+    # The name comes from a pod's owner reference, where the API server allows any text.
+    if not can_name(sender.command.subject, ("Job",)):
+        return sender.refused("NotFound", "no Job can have that name")
     return await sender.read(sender.command.subject)
 
 

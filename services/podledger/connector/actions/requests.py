@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from podledger.connector.actions.sender import NotSent, Sender
+from podledger.connector.actions.sender import Sender
 from podledger.connector.kinds import KINDS, path_of
 from podledger.connector.kube.client import MERGE_PATCH
 from podledger.model import names
@@ -52,7 +52,7 @@ async def record_initial_state(sender: Sender, record: RecordInitialState) -> Re
 async def delete(sender: Sender, delete: DeleteRequest) -> Result:
     request = sender.command.subject
     preconditions = {"uid": request.uid, "resourceVersion": str(delete.version)}
-    response = await sender.send("DELETE", _request_path(sender), {"preconditions": preconditions})
+    response = await sender.send("DELETE", path_of(request), {"preconditions": preconditions})
     return await sender.conclude(response, request)
 
 
@@ -102,17 +102,11 @@ def _condition(condition: RequestCondition) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _request_path(sender: Sender) -> str:
-    if sender.command.subject.kind != "NodeMaintenance":
-        raise NotSent("the subject is not a NodeMaintenance")
-    return path_of(sender.command.subject)
-
-
 async def _patch(
     sender: Sender, version: int, metadata: Json, rest: Json, subresource: str = ""
 ) -> Result:
     """A patch never restates the spec, so `cordon: false` and a timeout of 0 stay as they are."""
     request = sender.command.subject
     patch = {"metadata": {"uid": request.uid, "resourceVersion": str(version), **metadata}, **rest}
-    response = await sender.send("PATCH", _request_path(sender) + subresource, patch, MERGE_PATCH)
+    response = await sender.send("PATCH", path_of(request) + subresource, patch, MERGE_PATCH)
     return await sender.conclude(response, request)
