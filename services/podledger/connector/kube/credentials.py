@@ -113,6 +113,9 @@ def _checked_target(
     if user.auth_provider and (provider := user.auth_provider.name) != "oidc":
         raise BadInput(f"auth-provider {provider!r} is gone from Kubernetes; use its exec plugin")
     proxy = find_proxy(server, cluster.proxy_url)
+    _check_host("server", server.raw_host or "")
+    _check_host("the proxy", (proxy.raw_host if proxy else None) or "")
+    _check_host("tls-server-name", cluster.tls_server_name or "")
     target = Target(name, namespace, str(server).rstrip("/"), proxy, cluster, user, kubeconfigs)
     _proof(target, Issued())  # so that a missing or damaged file is reported at start-up
     return target
@@ -127,6 +130,16 @@ def _server_url(text: str) -> URL:
     if url.scheme not in ("http", "https") or not url.host or not is_plain:
         raise BadInput("server must be a URL such as https://host:6443, with no password or query")
     return url
+
+
+def _check_host(what: str, host: str) -> None:
+    """The resolver and TLS refuse such a name only when a request is made, and not as OSError."""
+    try:
+        is_valid = host.encode("idna").decode().isprintable()
+    except UnicodeError:
+        is_valid = False
+    if not is_valid:
+        raise BadInput(f"{what}: {host[:80]!r} is not the name of a host")
 
 
 def _authority(cluster: Cluster) -> str:
