@@ -30,6 +30,8 @@ DAYS = WARM_DAYS + 10
 RETENTIONS = ("retention=1d", "history.retention=1d", "health.memory=1d")
 # Level work makes a level store. One that kept everything would be over twice its early size.
 LEVEL = 1.25
+# These depend on how events fell into records, or on when trimming last ran.
+UNEVEN, ROUGHLY_LEVEL = ("held by filing", ".db events", ".db decisions"), 1.75
 
 
 async def take_stock(controller, census):
@@ -84,7 +86,8 @@ def figures(days=DAYS):
     for store in stocks[-1]:
         before, after = (max(each.get(store, 0) for each in window) for window in (early, late))
         if after:
-            yield Figure(store[0], after, store[1], max(before, 1), "early on", at_most=LEVEL)
+            level = ROUGHLY_LEVEL if store[0].endswith(UNEVEN) else LEVEL
+            yield Figure(store[0], after, store[1], max(before, 1), "early on", at_most=level)
 
 
 if __name__ == "__main__":
