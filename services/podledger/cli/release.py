@@ -24,8 +24,8 @@ def release(
     """Leave podledger: print stock Jobs, remove its finalizers and give nodes back.
 
     Lists the unfinished Jobs and the CronJobs that name podledger, and prints a replacement for
-    each Job on standard output, with the progress that would be lost. Uncordons the nodes that it
-    cordoned, except those under repair. It deletes and creates nothing. Stop podledger first.
+    each Job on standard output, with the progress that would be lost. Frees the nodes that it
+    cordoned or tainted, except those under repair. It deletes no Job or pod. Stop podledger first.
     """
     from podledger.connector.kube.credentials import find_targets
     from podledger.logs import configure_logs

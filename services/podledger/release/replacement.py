@@ -13,6 +13,7 @@ from podledger.release.survey import Json, controller_of, true_conditions
 from podledger.terminal import printable
 
 MOST_PODS_NAMED = 5
+STOCK_SCHEDULER = "default-scheduler"
 GENERATED_LABELS = {
     f"{prefix}{name}"
     for prefix in ("", "batch.kubernetes.io/")
@@ -89,6 +90,9 @@ def _advice(job: Json, progress: Progress, kubectl: Sequence[str]) -> list[str]:
         lines.append(f"Running pods: {named}" + (f" and {more} more" if more > 0 else ""))
     if owner := controller_of(job):
         lines.append(f"Its owner, {owner['kind']} {owner['name']}, may make a new Job by itself.")
+    scheduler = job["spec"]["template"]["spec"].get("schedulerName") or STOCK_SCHEDULER
+    if scheduler != STOCK_SCHEDULER:
+        lines.append(f"If podledger is its scheduler, {scheduler}, remove schedulerName below.")
     lines.append("To swap it in without running anything twice, with podledger stopped:")
     steps = _steps(job, progress, kubectl)
     return lines + [f"  {number}. {step}" for number, step in enumerate(steps, start=1)]

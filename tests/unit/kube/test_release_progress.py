@@ -2,7 +2,9 @@ import pytest
 
 from podledger.model.names import TRACKING_FINALIZER
 from podledger.release.progress import Progress
+from podledger.release.replacement import replacement_text
 from podledger.release.survey import Pod
+from podledger.testing import builders
 
 
 def succeeded(uid, index="", is_tracked=True):
@@ -30,3 +32,14 @@ def test_a_pod_counts_once_at_every_stage_of_being_counted():
     pods = [succeeded("new"), succeeded("listed")]
     pods += [succeeded(uid, is_tracked=False) for uid in ("freed", "counted")]
     assert Progress.of({"spec": {}, "status": status}, pods).succeeded == 8
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "warns"), [("podledger", True), ("default-scheduler", False)]
+)
+def test_a_replacement_says_that_its_scheduler_may_be_leaving_too(scheduler, warns):
+    job = builders.job("nightly")
+    job["metadata"]["namespace"] = "etl"
+    job["spec"]["template"]["spec"]["schedulerName"] = scheduler
+    text = replacement_text(job, Progress.of(job, []), ["kubectl"])
+    assert ("remove schedulerName below" in text) == warns
