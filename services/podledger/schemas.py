@@ -36,8 +36,9 @@ jobs:
   forgive_disruptions: true
 ```
 
-With roles apart, set `jobs`, `kubeflow` and `maintenance` on each cluster's connector. It sends
-them to the processor when it starts, so each cluster can have its own.
+With roles apart, set `jobs`, `health`, `kubeflow`, `placement`, `maintenance` and `connector` on
+each cluster's connector. It sends them to the processor when it starts, so each cluster can have
+its own.
 
 | Key | Default | Meaning |
 |---|---|---|

@@ -23,7 +23,7 @@ def explain(
         str,
         typer.Argument(metavar="KIND/NAME", help="Such as job/x, pytorchjob/x, pod/x or node/x."),
     ],
-    name: Annotated[str | None, typer.Argument(metavar="", hidden=True)] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", hidden=True)] = None,
     at: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="As it stood then: RFC 3339, or a duration ago."),

@@ -24,7 +24,7 @@ def get(
             metavar="RESOURCE", help="jobs, workloads, maintenance, nodes, clusters or differences."
         ),
     ],
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this one.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Only this one.")] = None,
     namespace: asking.Namespace = None,
     all_namespaces: asking.AllNamespaces = False,
     cluster: asking.Cluster = None,

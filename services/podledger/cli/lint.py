@@ -22,7 +22,7 @@ class Output(StrEnum):
 def lint(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="YAML or JSON files, folders, or - for stdin."),
+        typer.Argument(metavar="FILE", help="YAML or JSON files, folders, or - for stdin."),
     ],
     output: Annotated[Output, typer.Option("--output", "-o", help="The format.")] = Output.TABLE,
     strict: Annotated[

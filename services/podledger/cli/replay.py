@@ -36,9 +36,7 @@ class Output(StrEnum):
 def replay(
     files: Annotated[
         list[str],
-        typer.Argument(
-            metavar="FILE...", help="Logs, snapshots, exports, folders, or - for stdin."
-        ),
+        typer.Argument(metavar="FILE", help="Logs, snapshots, exports, folders, or - for stdin."),
     ],
     cluster: Annotated[
         str | None,

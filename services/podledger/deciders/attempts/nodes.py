@@ -16,7 +16,7 @@ _CORDON_TAINT = "node.kubernetes.io/unschedulable"
 class Trouble:
     """Only a node with an abnormal condition has a row."""
 
-    conditions: dict[str, tuple[str, str]]  # type: status and reason
+    conditions: dict[str, tuple[str, str]]  # the status and reason of each type
 
 
 class NodeRecorder:

@@ -12,7 +12,6 @@ BACKOFF_FORGOTTEN = "BackoffForgotten"
 BATCHING = "Batching"
 
 STOCK_DEFECTS = (ACTIVE_ZERO, STALE_DEADLINE, OWN_DELETION)
-EXPLANATIONS = (*STOCK_DEFECTS, BACKOFF_FORGOTTEN, BATCHING)
 
 
 def headline(jobs: int, differences: Mapping[str | None, int]) -> str:
