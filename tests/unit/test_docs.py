@@ -100,4 +100,4 @@ def test_metrics_exist(page):
     named = re.findall(
         r"\bpodledger_(?:maintenance_)?(\w+?)(?:_seconds|_total)?\b", page.read_text()
     )
-    assert [name for name in named if f'"{name}"' not in known] == []
+    assert [name for name in named if not re.search(rf'"(podledger_)?{name}"', known)] == []
