@@ -11,6 +11,11 @@ def manifest_text(manifest: dict[str, Any]) -> str:
     return yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, width=2**30)
 
 
+def filled(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without the fields that are empty, which a person would not have written."""
+    return {key: value for key, value in fields.items() if value}
+
+
 class _Dumper(yaml.SafeDumper):
     pass
 

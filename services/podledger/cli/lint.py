@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from podledger.errors import BadInput, Failure
+from podledger.model.words import count
 from podledger.terminal import printable
 
 if TYPE_CHECKING:
@@ -88,10 +89,6 @@ def _summary(entries: list[Entry]) -> str:
     warnings = sum(len(entry.texts("warning")) for entry in entries)
     advice = sum(len(entry.texts("advice")) for entry in entries)
     return (
-        f"Checked {_count(len(entries), 'Job')}: {_count(warnings, 'warning')}, "
-        f"{_count(advice, 'piece')} of advice."
+        f"Checked {count(len(entries), 'Job')}: {count(warnings, 'warning')}, "
+        f"{count(advice, 'piece')} of advice."
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -6,7 +6,7 @@ import json
 import shlex
 from collections.abc import Collection, Sequence
 
-from podledger.manifests import manifest_text
+from podledger.manifests import filled, manifest_text
 from podledger.model.names import NEXT_ATTEMPT, REFUNDS
 from podledger.release.progress import Progress
 from podledger.release.survey import Json, controller_of, true_conditions
@@ -55,7 +55,7 @@ def _manifest(job: Json) -> Json:
     spec = _without(job["spec"], {"managedBy"} if is_manual else {"managedBy", "selector"})
     template = _without(spec["template"].get("metadata", {}), {"creationTimestamp"})
     template["labels"] = _without(template.get("labels", {}), generated)
-    spec["template"] = _filled({"metadata": _filled(template), "spec": spec["template"]["spec"]})
+    spec["template"] = filled({"metadata": filled(template), "spec": spec["template"]["spec"]})
     old = job["metadata"]
     metadata = {
         "name": old["name"],
@@ -64,15 +64,11 @@ def _manifest(job: Json) -> Json:
         "annotations": _without(old.get("annotations", {}), STALE_ANNOTATIONS),
         "ownerReferences": old.get("ownerReferences"),
     }
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": _filled(metadata), "spec": spec}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": filled(metadata), "spec": spec}
 
 
 def _without(fields: Json, keys: Collection[str]) -> Json:
     return {key: value for key, value in fields.items() if key not in keys}
-
-
-def _filled(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value}
 
 
 def _advice(job: Json, progress: Progress, kubectl: Sequence[str]) -> list[str]:
@@ -113,7 +109,7 @@ def _steps(job: Json, progress: Progress, kubectl: Sequence[str]) -> list[str]:
 
     steps += [
         "Create the Job below with suspend: true, so that it can be told what is done.",
-        patch({"status": _filled(status)}, "--subresource=status"),
+        patch({"status": filled(status)}, "--subresource=status"),
     ]
     if not job["spec"].get("suspend"):
         steps.append(patch({"spec": {"suspend": False}}))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import re2
 
 from podledger.errors import BadInput
+from podledger.manifests import filled
 from podledger.model.names import FILED_FOR, NEVER_COLLECT, URGENCY
 from podledger.requesting.resource import API_VERSION, Json, Request
 
@@ -78,7 +79,7 @@ class Order:
         steps: Json = {"cordon": True}
         if self.wait_for is not None:
             wait = {"podSelector": self.wait_for, "timeoutSeconds": self.wait_for_s}
-            steps["waitForPodCompletion"] = _filled(wait)
+            steps["waitForPodCompletion"] = filled(wait)
         if self.drain:
             drain = {
                 "force": self.force,
@@ -86,12 +87,8 @@ class Order:
                 "podSelector": self.pod_selector,
                 "podEvictionFilters": [{"byResourceNameRegex": each} for each in self.resources],
             }
-            steps["drainSpec"] = _filled(drain)
+            steps["drainSpec"] = filled(drain)
         return steps
-
-
-def _filled(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value}
 
 
 def _chosen(spec: Json) -> Json:
@@ -100,7 +97,7 @@ def _chosen(spec: Json) -> Json:
     for step in ("waitForPodCompletion", "drainSpec"):
         if spec.get(step) is not None:
             chosen[step] = True
-            chosen |= {f"{step}.{key}": value for key, value in _filled(spec[step]).items()}
+            chosen |= {f"{step}.{key}": value for key, value in filled(spec[step]).items()}
     chosen.pop("drainSpec.timeoutSeconds", None)
     return chosen
 

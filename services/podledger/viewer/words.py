@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from podledger.model.times import parse_time_ms
+from podledger.model.words import count as count
 from podledger.viewer.past import Json
 
 UNITS_S = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
@@ -18,10 +19,6 @@ CONDITION_NAMES = {
     ("Exists", "True"): "Restored",
     ("Exists", "False"): "Deleted",
 }
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def listed(names: Sequence[str], total: int = 0) -> str:

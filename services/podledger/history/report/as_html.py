@@ -7,12 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from podledger.history.report import wording
 from podledger.history.report.entries import Entry
 from podledger.history.report.report import Report
-from podledger.terminal import printable
+from podledger.pages import render_page
 
 MOST_ROWS = 1000  # in each table
 OUTCOMES = ("Failed", "Unknown", "Running", "Complete")  # the most in need of a look first
@@ -20,17 +18,10 @@ OUTCOMES = ("Failed", "Unknown", "Running", "Complete")  # the most in need of a
 
 def write_html(report: Report, out: BinaryIO) -> None:
     assert report.chart, "the replay was made without a chart"
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     tables = [_table(table) for table in wording.tables(report)]
     has_bounds = any(table["has_bounds"] for table in tables)
-    page = environment.get_template("page.html.jinja").render(
+    page = render_page(
+        __package__,
         clusters=report.clusters,
         outcomes={outcome: tables[0]["outcomes"][outcome] for outcome in OUTCOMES},
         sentences=wording.sentences(report) + [wording.LOWER_BOUNDS] * has_bounds,
@@ -39,7 +30,7 @@ def write_html(report: Report, out: BinaryIO) -> None:
         tables=[table for table in tables if table["rows"]],
         problems=report.coverage.problems,
     )
-    out.write(page.encode() + b"\n")
+    out.write(page.encode())
 
 
 def _table(table: wording.Table) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from podledger.history.report import maintenance, suspects
 from podledger.history.report.changes import CAVEAT
 from podledger.history.report.entries import Entry
 from podledger.history.report.report import Report
+from podledger.model.words import count
 
 _FATES = (
     ("repeated", "repeated"),
@@ -58,20 +59,20 @@ def sentences(report: Report) -> list[str]:
     fates = "".join(f", {coverage[key]:,} {words}" for key, words in _FATES if coverage[key])
     span = f" from {coverage['from']} to {coverage['until']}" if coverage["from"] else ""
     lines = [
-        f"Read {_count(coverage['records'], 'record')} in {_count(coverage['files'], 'file')}"
+        f"Read {count(coverage['records'], 'record')} in {count(coverage['files'], 'file')}"
         f"{span}: {coverage['used']:,} used{fates}."
     ]
     if skipped := coverage["skippedFiles"]:
-        lines.append(f"Skipped {_count(skipped, 'file')} with no Kubernetes objects or events.")
+        lines.append(f"Skipped {count(skipped, 'file')} with no Kubernetes objects or events.")
     if coverage["withoutBodies"]:
         lines.append("Outcomes need an audit policy of RequestResponse for pods and jobs.")
     if pods := coverage["podsWithoutOutcome"]:
-        lines.append(f"The log shows no outcome for {_count(pods, 'pod')}.")
+        lines.append(f"The log shows no outcome for {count(pods, 'pod')}.")
     if shadow["jobs"] or shadow["differences"]:
         lines.append(f"Compared with the cluster's own controller: {shadow['summary']}.")
     if report.settings:
         given, changed = ", ".join(_assignments(report.settings)), report.change_count
-        lines.append(f"With {given}, {_count(changed, 'decision')} would have changed. {CAVEAT}")
+        lines.append(f"With {given}, {count(changed, 'decision')} would have changed. {CAVEAT}")
     return lines
 
 
@@ -81,10 +82,6 @@ def _assignments(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield from _assignments(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}={str(value).lower() if isinstance(value, bool) else value}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _amount(number: int | None, entry: Entry) -> str:
@@ -111,7 +108,7 @@ def _workload(workload: Entry) -> tuple[str, ...]:
     counts = pods, attempts["failed"], attempts["disrupted"], attempts["restarts"]
     return (
         f"{workload['kind']}/{workload['name']}",
-        *(_amount(count, workload) for count in counts),
+        *(_amount(each, workload) for each in counts),
         "?" if hours is None else f"{hours:,.2f}",
         _first_failure(workload),
     )

@@ -1,0 +1,5 @@
+"""Wording that decisions, reports and commands share."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
