@@ -9,6 +9,7 @@ from collections.abc import Callable
 from podledger.connector.actions import perform
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.complaints import Complaints
+from podledger.connector.kube.claims import ALL
 from podledger.connector.kube.client import Client
 from podledger.connector.lease import Lease
 from podledger.connector.observed import ObservedSender
@@ -28,7 +29,7 @@ def write_guard(lease: Lease, decider: str) -> Callable[[], None]:
     def guard() -> None:
         if not lease.held:
             raise NotSent("the Lease is not held")
-        if decider in lease.paused:
+        if decider in lease.paused or ALL in lease.paused:
             raise NotSent("the brake is on")
 
     return guard

@@ -94,6 +94,7 @@ async def test_one_job_alone_gets_through_a_queue_longer_than_its_share(rig):
         ("client", "now_ms", command().deadline_ms + 1, "its deadline has passed"),
         ("lease", "held", False, "the Lease is not held"),
         ("lease", "paused", {"jobs"}, "the brake is on"),
+        ("lease", "paused", {"all"}, "the brake is on"),  # whichever decider the command names
     ],
 )
 async def test_a_command_is_checked_when_its_turn_comes(rig, part, name, value, why):

@@ -24,7 +24,7 @@ class Pool:
 
     def __init__(self, target: Target) -> None:
         self._server, self._proxy = URL(target.server), target.proxy
-        self._server_name = target.cluster.tls_server_name or self._server.raw_host
+        self._server_name = target.cluster.tls_server_name or self._server.raw_host or ""
         self._idle: deque[tuple[float, Connection]] = deque()  # each since when, oldest first
         self._tls: ssl.SSLContext | None = None  # of those that are idle
         self._open: dict[Connection, ssl.SSLContext] = {}
@@ -88,7 +88,7 @@ class Pool:
                 raise HttpError(f"the proxy answered {answer.status}")
             inner = Connection()
             transport = await asyncio.get_running_loop().start_tls(
-                outer.transport, inner, tls, server_hostname=self._server_name
+                outer.transport, inner, tls, server_hostname=self._server_name.rstrip(".")
             )
             if transport is None:
                 raise HttpError("the proxy closed the connection")
