@@ -24,7 +24,9 @@ Reading = tuple[float, Mapping[str, str]]  # a value and its labels
 REACTION_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 BACKOFF_REASONS = ("Backoff", "IndexBackoff")
 # Reasons that are constants of ours. Others come from the cluster, and could be any text.
-DECIDERS_WITH_OWN_REASONS = frozenset({"engine", "jobs", "findings", "kubeflow", "shadow"})
+DECIDERS_WITH_OWN_REASONS = frozenset(
+    {"engine", "health", "jobs", "shadow", "findings", "kubeflow", "placement"}
+)
 ACTIONS_WITH_OWN_REASONS = frozenset({("attempts", "end")}) | {
     ("maintenance", action) for action in ("wait", "give-back", "halt", "warn", "repair")
 }
