@@ -8,6 +8,7 @@ from podledger.deciders.health.rows import Record, Suspicion
 from podledger.model.maintenance_views import RequestView
 from podledger.model.times import format_time
 from podledger.model.views import Ref
+from podledger.model.words import count
 
 CLEARINGS = {
     "TaintRemoved": "its taint was removed",
@@ -31,8 +32,8 @@ def tell_suspicion(
     proven = sum(vote.is_proven for vote in case.votes)
     message = (
         f"Node {suspicion.node.name} is suspect: since {format_time(suspicion.from_ms)} it has "
-        f"failed {failures} of {_count(failures + succeeded, 'attempt')}, from "
-        f"{_count(len(case.votes), 'workload')}, {proven} of them known to work elsewhere"
+        f"failed {failures} of {count(failures + succeeded, 'attempt')}, from "
+        f"{count(len(case.votes), 'workload')}, {proven} of them known to work elsewhere"
     )
     voice.decision(
         suspicion.node,
@@ -87,13 +88,9 @@ def _here(vote: Vote) -> str:
 
 def _elsewhere(vote: Vote) -> str:
     seen, succeeded = vote.elsewhere, vote.latest.succeeded_elsewhere
-    parts = [f"{_count(succeeded, 'attempt')} succeeded elsewhere"] if succeeded else []
+    parts = [f"{count(succeeded, 'attempt')} succeeded elsewhere"] if succeeded else []
     if seen.outlived:
         parts.append("it has run far longer elsewhere")
     if seen.failed:
-        parts.append(f"it failed on {_count(seen.failed, 'other node')}")
+        parts.append(f"it failed on {count(seen.failed, 'other node')}")
     return " and ".join(parts) or "it has no outcome elsewhere yet"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
