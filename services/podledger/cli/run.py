@@ -52,7 +52,7 @@ def run(
         str | None,
         typer.Option(
             metavar="ADDR",
-            help="Serve health, metrics and the viewer's API here. A port alone means loopback.",
+            help="Serve health, metrics and the dashboard here. A port alone means loopback.",
         ),
     ] = None,
     read_only: Annotated[

@@ -61,7 +61,7 @@ class PodView(ObjectView):
     node: str | None = None
     phase: str = "Pending"
     reason: str | None = None
-    conditions: dict[str, str] = field(default_factory=dict)  # type: status
+    conditions: dict[str, str] = field(default_factory=dict)  # the status of each type
     ready_changed_at_ms: int | None = None
     disruption: Disruption | None = None
     containers: tuple[Container, ...] = ()  # regular ones first
