@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Protocol
 
@@ -91,11 +91,8 @@ class Processor:
         self.restoring.add(partition.name)
         try:
             async for rows in partition.restore():
-                fleet.load(rows)
-            if fleet.is_large:
-                await aside(fleet.restored)
-            else:
-                fleet.restored()
+                await _in_turn(fleet, partial(fleet.load, rows))
+            await _in_turn(fleet, fleet.restored)
         finally:
             self.restoring.discard(partition.name)
 
@@ -108,6 +105,14 @@ class Processor:
         while True:
             log.error("stopped until the record can be read", partition=partition, why=why)
             await asyncio.sleep(COMPLAIN_EVERY_S)
+
+
+async def _in_turn(fleet: Fleet, work: Callable[[], None]) -> None:
+    """A request takes many turns of the loop, so even short work must not fill each of them."""
+    if fleet.is_large:
+        await aside(work)
+    else:
+        work()
 
 
 def _fold_and_encode(fleet: Fleet, batch: Batch) -> tuple[dict[str, Folded], Output]:
