@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Each worker starts servers of its own, and spends much of its time waiting on them.
-WORKERS ?= 3
+WORKERS ?= 4
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
@@ -13,7 +13,7 @@ demo: .venv/.has-testing ## Watch Jobs fail, back off and finish on a throwaway 
 	$(BIN)/podledger demo
 
 test: .venv ## Run the tests, some on a real API server and Kafka (ARGS go to pytest)
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv ## Check style, formatting, types and the rules on imports
 	$(BIN)/ruff check

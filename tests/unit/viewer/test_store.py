@@ -66,7 +66,7 @@ def test_what_a_first_sync_leaves_out_is_over(ask, tmp_path):
     jobs = {each["name"]: each for each in ask("get jobs -o json").json["items"]}
     states = {name: (job["state"], job["attempts"]["unknown"]) for name, job in jobs.items()}
     assert states == {"went": ("Deleted", 1), "stayed": ("Running", 0), "unwatched": ("Running", 0)}
-    assert [row[0] for row in ask("get nodes").rows if row[1] == "Cordoned"] == ["stayed"]
+    assert [row[0] for row in ask("get nodes").rows if "Cordoned" in row] == ["stayed"]
     assert "Cordoned is no longer reported" in ask("explain node/went").out
 
 
