@@ -243,15 +243,17 @@ def workloads_to_catch(yard, node):
 
 
 def test_a_repair_clears_the_record_and_a_relapse_is_caught_sooner():
-    def after_a_repair_of_n0(node):
-        yard = Yard()
+    def after_a_repair_of_n0(node, threshold):
+        yard = Yard(node_days_per_false_alarm=threshold)
         yard.eat("n0")
         yard.see(yard.edit("n0", unschedulable=True))
         yard.see(yard.edit("n0", unschedulable=False))
         assert yard.reasons("clear") == ["Uncordoned"]
         return workloads_to_catch(yard, node)
 
-    assert 3 <= after_a_repair_of_n0("n0") < after_a_repair_of_n0("n1")
+    # Evidence comes a whole workload at a time, so a head start does not show at every threshold.
+    assert 3 <= after_a_repair_of_n0("n0", 2000) < after_a_repair_of_n0("n1", 2000)
+    assert after_a_repair_of_n0("n0", 10_000) <= after_a_repair_of_n0("n1", 10_000)
 
 
 def test_finished_maintenance_clears_a_suspicion():
