@@ -3,6 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from podledger.bus.kafka.wire import partition_of
 from tests.bus.support import events, kafka_bus, kafka_settings, processing, until
 
 
+@pytest.mark.long
 async def test_a_stuck_partition_holds_up_no_other_and_loses_nothing(broker, tmp_path, monkeypatch):
     monkeypatch.setattr(inbox, "MAX_QUEUED_RECORDS", 10)
     stuck, free = sorted("ad", key=lambda name: partition_of(name, 2))

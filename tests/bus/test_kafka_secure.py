@@ -190,6 +190,7 @@ def test_incomplete_credentials_are_refused_unquoted(sasl):
     assert WRONG not in str(raised.value)
 
 
+@pytest.mark.long
 async def test_everything_outlives_a_broker_crash(secure, tmp_path, monkeypatch):
     def crash_at_two(records):
         if records == events("a", [2]) and not crashed.is_set():

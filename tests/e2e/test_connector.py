@@ -33,6 +33,7 @@ async def run_to_completion(jobs, name):
     await jobs.reaches(name, "Complete")
 
 
+@pytest.mark.long
 async def test_one_process_serves_two_clusters_and_outlives_one(
     controllers, plane, other_plane, jobs, kafka_flags
 ):
@@ -79,6 +80,7 @@ async def test_roles_run_apart_on_kafka(controllers, scope, kafka_flags, jobs):
     await run_to_completion(jobs, "apart")
 
 
+@pytest.mark.long
 async def test_a_restart_takes_its_lease_back_and_a_standby_waits(controllers, scope, jobs):
     leader = await controllers(*scope).start().watching()
     twin = controllers(*scope)

@@ -58,6 +58,7 @@ async def test_pages_are_one_snapshot_and_the_watch_has_the_rest(client, api, ma
     assert seen == [("ADDED", name) for name in "xyz"] + [("DELETED", name) for name in "abc"]
 
 
+@pytest.mark.long
 async def test_a_watch_and_a_lease_outlast_a_restart_of_the_server():
     maps = "/api/v1/namespaces/default/configmaps"
     with ControlPlane() as plane:

@@ -109,6 +109,7 @@ async def training(api, namespace):
     await asyncio.gather(*map(training.uninstall, list(training.installed)))
 
 
+@pytest.mark.long
 async def test_every_kind_is_suspended_once_even_one_installed_later(controllers, scope, training):
     *early, late = FIELDS
     await asyncio.gather(*map(training.install, early))

@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 import aiohttp
+import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -71,6 +72,7 @@ async def test_a_standby_is_ready_and_takes_over(controllers, scope):
     await answers(standby, "/readyz", 200, "ok\nclusters: 1 synced\n")
 
 
+@pytest.mark.long
 async def test_a_dead_cluster_makes_only_a_process_with_no_other_unready(
     controllers, plane, namespace, tmp_path
 ):
@@ -93,6 +95,7 @@ async def test_a_dead_cluster_makes_only_a_process_with_no_other_unready(
         await reads(both, "podledger_watching", 0, cluster="dead")
 
 
+@pytest.mark.long
 async def test_the_viewer_runs_alone_on_kafka(controllers, kafka_flags, scope, jobs):
     viewer = controllers(*kafka_flags, "--role", "viewer", "--listen", "0").start()
     others = controllers(*kafka_flags, *scope, "--role", "connector", "--role", "processor")

@@ -92,6 +92,7 @@ async def empty_changelog(broker, prefix):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.long
 async def test_a_disk_that_fills_up_stops_it_cleanly(controllers, scope, jobs, kubelet):
     controller = await controllers(*scope).start().watching()
     await jobs.create("steady", completions=6, parallelism=2, completionMode="Indexed")

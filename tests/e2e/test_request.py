@@ -181,6 +181,7 @@ async def test_it_withdraws_only_its_own_and_a_failed_node_only_by_name(
     assert list(await desk.requests(namespace)) == ["n3"]
 
 
+@pytest.mark.long
 async def test_600_nodes_and_the_one_that_has_started_is_withdrawn_last(
     desk, api, namespace, request_
 ):

@@ -50,6 +50,7 @@ async def play_operator(api, upgraded):
         await api.patch(f"{NODES}/{name}", {"metadata": {"labels": {STATE: state}}})
 
 
+@pytest.mark.long
 async def test_the_driver_roll_out_in_the_manual(plane, api, controllers, tmp_path):
     desk, upgraded = Desk(plane, api, tmp_path), {}
     await desk.add_nodes("gpu-1", "gpu-2", "gpu-3", **{"nvidia.com/gpu.present": "true"})
@@ -94,6 +95,7 @@ async def test_the_driver_roll_out_in_the_manual(plane, api, controllers, tmp_pa
     assert (courses["gpu-1"]["evictions"], courses["gpu-2"]["failed"]) == (1, True)
 
 
+@pytest.mark.long
 async def test_after_a_release_in_mid_drain_the_next_controller_starts_afresh(
     plane, api, namespace, controllers, tmp_path
 ):

@@ -157,6 +157,7 @@ def test_a_new_user_is_known_and_may_do_nothing(plane):
     assert 'User "bob" cannot list resource "pods"' in answer.stderr
 
 
+@pytest.mark.long
 async def test_broker_takes_tls_and_scram_and_keeps_its_data(tmp_path):
     authority = Authority()
     cert, key = authority.server_certificate()

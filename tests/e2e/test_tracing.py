@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from aiokafka import AIOKafkaConsumer
 
 from podledger.testing.waits import until
@@ -41,6 +42,7 @@ async def first_header_trace(broker, topic):
                 return traceparent.decode().split("-")[1]
 
 
+@pytest.mark.long
 async def test_one_trace_follows_a_failure_across_processes_and_their_deaths(
     controllers, broker, kafka_flags, scope, jobs, kubelet
 ):

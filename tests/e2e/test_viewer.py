@@ -161,6 +161,7 @@ async def log(request, tmp_path):
         yield Log(bus, ["--kafka", address, "--set", f"kafka.prefix={settings.prefix}"], cut_off)
 
 
+@pytest.mark.long
 async def test_an_export_replays_to_the_decisions_that_were_made(log, monkeypatch, tmp_path):
     monkeypatch.setattr(checkpoints, "PART_BYTES", 2000)
     logs = {"east": simulated_epochs(1), "west": simulated_epochs(2)}

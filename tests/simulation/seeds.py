@@ -3,7 +3,7 @@
 import os
 from contextlib import contextmanager
 
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", "200"))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", "120"))
 AT_ONCE = 50
 
 

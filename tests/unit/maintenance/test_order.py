@@ -121,6 +121,6 @@ def stir(world, random):
     world.run_until(world.now_ms + 10)
 
 
-@pytest.mark.parametrize("first", [0, 40])
+@pytest.mark.parametrize("first", [0, pytest.param(40, marks=pytest.mark.long)])
 def test_the_default_order_is_the_originals(first):
     assert sum(map(compare, range(first, first + 40))) > 40

@@ -4,12 +4,15 @@ import json
 import os
 import re
 
+import pytest
+
 from podledger.simulation.report.as_html import as_html
 from podledger.simulation.report.as_text import as_text
 from tests.unit.history.test_command import HOSTILE, podledger
 from tests.unit.simulation.support import node, pod, summary_of
 
 
+@pytest.mark.long
 def test_the_example_runs_and_its_printed_copy_gives_the_same_bytes():
     copy, _ = podledger("simulate", "--print-example")
     flags = "--seed", 3, "-o", "json"
