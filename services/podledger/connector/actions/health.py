@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from podledger.connector.actions.nodes import _change_node
+from podledger.connector.actions.nodes import change_node
 from podledger.connector.actions.sender import NotSent, Sender
 from podledger.connector.kinds import REQUEST
 from podledger.model import names
@@ -18,7 +18,7 @@ from podledger.model.views import Ref
 
 
 async def set_suspect_taint(sender: Sender, taint: SetSuspectTaint) -> Result:
-    return await _change_node(sender, sender.command.subject, lambda node: taint_patch(node, taint))
+    return await change_node(sender, sender.command.subject, lambda node: taint_patch(node, taint))
 
 
 async def file_repair(sender: Sender, repair: FileRepair) -> Result:

@@ -26,7 +26,7 @@ async def cordon(sender: Sender, cordon: Cordon) -> Result:
             return None
         return _cordon_patch(True, cordon.mark)
 
-    return await _change_node(sender, cordon.node, change)
+    return await change_node(sender, cordon.node, change)
 
 
 async def uncordon(sender: Sender, uncordon: Uncordon) -> Result:
@@ -36,7 +36,7 @@ async def uncordon(sender: Sender, uncordon: Uncordon) -> Result:
             return _cordon_patch(None, None)
         return None
 
-    return await _change_node(sender, uncordon.node, change)
+    return await change_node(sender, uncordon.node, change)
 
 
 async def set_pending_taint(sender: Sender, taint: SetPendingTaint) -> Result:
@@ -47,7 +47,7 @@ async def set_pending_taint(sender: Sender, taint: SetPendingTaint) -> Result:
             new.append({"key": names.PENDING_TAINT, "effect": "PreferNoSchedule"})
         return None if new == old else {"metadata": {}, "spec": {"taints": new}}
 
-    return await _change_node(sender, taint.node, change)
+    return await change_node(sender, taint.node, change)
 
 
 async def list_pods(sender: Sender, listing: ListPods) -> Result:
@@ -92,7 +92,7 @@ async def send_eviction(sender: Sender, pod: Ref) -> Result:
     return sender.failed(response)
 
 
-async def _change_node(sender: Sender, ref: Ref, change: Callable[[Json], Json | None]) -> Result:
+async def change_node(sender: Sender, ref: Ref, change: Callable[[Json], Json | None]) -> Result:
     """Decides on the node as it is now, and writes only if it is still so."""
     current = await sender.send("GET", path_of(ref))
     if not current.ok:

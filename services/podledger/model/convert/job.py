@@ -6,6 +6,7 @@ from pydantic import TypeAdapter
 
 from podledger.model import names
 from podledger.model.convert.metadata import LARGEST_INT32, LONGEST_TEXT, Json, common_fields
+from podledger.model.convert.terms import label_selector
 from podledger.model.durations import LONGEST_MS
 from podledger.model.times import parse_time_ms
 from podledger.model.views import JobView
@@ -44,18 +45,11 @@ def _spec(spec: Json) -> Json:
     if limit is None:
         limit = 6 if limit_per_index is None else LARGEST_INT32
     deadline_s = spec.get("activeDeadlineSeconds")
-    selector = spec.get("selector") or {}
     pod_spec = (spec.get("template") or {}).get("spec") or {}
     failure_policy = spec.get("podFailurePolicy")
     return {
         "managed_by": spec.get("managedBy"),
-        "selector": {
-            "labels": selector.get("matchLabels") or {},
-            "requirements": [
-                {**each, "values": each.get("values") or ()}
-                for each in selector.get("matchExpressions") or ()
-            ],
-        },
+        "selector": label_selector(spec.get("selector") or {}),
         "parallelism": 1 if parallelism is None else parallelism,
         "completions": 1 if completions is None and parallelism is None else completions,
         "indexed": spec.get("completionMode") == "Indexed",
