@@ -11,6 +11,12 @@ from podledger.testing.control_plane import ControlPlane
 from podledger.testing.kubelet import Kubelet
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep data out of test ids: gzip stamps the time on it, and all workers must agree on them."""
+    is_data = isinstance(val, bytes) or (isinstance(val, str) and len(val) > 120)
+    return argname if is_data else None
+
+
 @pytest.fixture(scope="session")
 def plane():
     """A control plane with the stock Job controller and garbage collector."""
