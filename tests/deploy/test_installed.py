@@ -139,7 +139,7 @@ async def test_embedded_with_a_standby_and_every_decider(release, cluster, contr
     settings = {
         "maintenance": {"enabled": True, "namespace": cluster.namespace},
         "placement": {"enabled": True},
-        "health": {"mode": "act", "node_days_per_false_alarm": 10},
+        "health": {"mode": "act", "threshold": 10},
         "jobs": {"backoff": {"base": "0s"}},
     }
     assert "PodSecurity" not in release.install({"settings": settings}).stderr

@@ -13,7 +13,7 @@ from podledger.testing.waits import until
 from tests.e2e.controller import PODLEDGER
 
 BAD, GOOD = "node-a", "node-b"
-SETTINGS = ("health.mode=act", "health.node_days_per_false_alarm=10", "jobs.backoff.base=0")
+SETTINGS = ("health.mode=act", "health.threshold=10", "jobs.backoff.base=0")
 
 
 @pytest.fixture(scope="module")

@@ -27,8 +27,8 @@ def _check_condition(text: str) -> str:
 class HealthPolicy(Section):
     mode: Mode = "report"
     """For a node that fails its pods: `report` records it, `act` also takes it out of use."""
-    node_days_per_false_alarm: int = Field(10_000, ge=10, le=10**12)
-    """Bounds false alarms where failures are independent. A lower figure finds faults sooner."""
+    threshold: int = Field(400, ge=10, le=10**12)
+    """The score at which a node is suspect. Doubling it about halves the false alarms."""
     min_workloads: int = Field(3, ge=2, le=16)
     """How many different workloads must have failed on a node before it can be suspect."""
     memory: Span = timedelta(days=7)

@@ -39,7 +39,7 @@ def test_a_node_that_fails_working_workloads_is_reported_and_left_alone():
     *votes, suspicion = yard.said
     assert {each.action for each in votes} == {"blame"} and len(votes) >= 3
     assert votes[0].message == "failed here once; 2 attempts succeeded elsewhere"
-    assert suspicion.facts["score"] >= yard.policy.health.node_days_per_false_alarm
+    assert suspicion.facts["score"] >= yard.policy.health.threshold
 
 
 def test_evidence_is_revised_when_retries_work_elsewhere():
@@ -82,6 +82,11 @@ def one_workload(yard):
 def workloads_that_fail_everywhere(yard):
     for number, node in product(range(15), ("n0", "n0", "n1")):
         yard.end(f"Job/j{number}", node, 1)
+
+
+def wide_jobs_that_fail_first_on_one_node(yard):
+    for number, place in product(range(15), range(6)):
+        yard.end(f"Job/j{number}", f"n{place}", 1, ran=100, after=3)
 
 
 def copies_of_one_bug_on_an_idle_node(yard):
@@ -128,6 +133,7 @@ def the_jobs_of_one_cron_job(yard):
     [
         one_workload,
         workloads_that_fail_everywhere,
+        wide_jobs_that_fail_first_on_one_node,
         copies_of_one_bug_on_an_idle_node,
         an_outage_of_everything,
         a_busy_node_with_a_few_failures,
@@ -212,6 +218,25 @@ def test_a_gang_blames_only_a_clear_first_failure(lead_s, first, suspects):
     assert yard.suspects == suspects
 
 
+@pytest.mark.parametrize(
+    ("lead_s", "peers_ran_s", "suspects"),
+    [(3, 500, SUSPECT), (0, 500, {}), (90, 500, {}), (3, 1, {})],
+    ids=["soon after", "at once", "much later", "started since"],
+)
+def test_peers_that_follow_a_failure_do_not_make_a_plain_job_look_broken(
+    lead_s, peers_ran_s, suspects
+):
+    yard = Yard(nodes=32)
+    for number in range(5):
+        yard.end(f"Job/j{number}", "n0", 1, after=10)
+        for peer in range(1, 5):
+            node = f"n{4 * number + peer}"
+            yard.end(f"Job/j{number}", node, 1, ran=peers_ran_s, after=lead_s * (peer == 1))
+        for member in range(27, 32):
+            yard.end(f"Job/j{number}", f"n{member}")
+    assert yard.suspects == suspects
+
+
 def test_a_suspicion_lapses_when_its_workloads_turn_out_to_be_broken():
     yard = Yard()
     yard.eat("n0")
@@ -243,17 +268,15 @@ def workloads_to_catch(yard, node):
 
 
 def test_a_repair_clears_the_record_and_a_relapse_is_caught_sooner():
-    def after_a_repair_of_n0(node, threshold):
-        yard = Yard(node_days_per_false_alarm=threshold)
+    def after_a_repair_of_n0(node):
+        yard = Yard(threshold=2000)  # at the default, three workloads are enough for either
         yard.eat("n0")
         yard.see(yard.edit("n0", unschedulable=True))
         yard.see(yard.edit("n0", unschedulable=False))
         assert yard.reasons("clear") == ["Uncordoned"]
         return workloads_to_catch(yard, node)
 
-    # Evidence comes a whole workload at a time, so a head start does not show at every threshold.
-    assert 3 <= after_a_repair_of_n0("n0", 2000) < after_a_repair_of_n0("n1", 2000)
-    assert after_a_repair_of_n0("n0", 10_000) <= after_a_repair_of_n0("n1", 10_000)
+    assert 3 <= after_a_repair_of_n0("n0") < after_a_repair_of_n0("n1")
 
 
 def test_finished_maintenance_clears_a_suspicion():

@@ -19,7 +19,7 @@ from podledger.model.views import NodeView
 TIMER, CLEARING_TIMER = "review", "clearing"
 # A suspicion lapses far below the threshold, so that it does not flicker.
 LAPSE_RATIO, LAPSE_SHARE = 5, 0.05
-PROMISING_SHARE = 0.002  # of the threshold
+PROMISING_SHARE = 0.05  # of the threshold
 SOONEST_REVIEW_MS, LATEST_REVIEW_MS = 2000, 6 * 3_600_000
 MOST_URGENT = 500  # people's own requests go up to 1000
 LONGEST_NODE_NAME = 200
@@ -43,7 +43,7 @@ class Suspects:
             return
         conditions = self._site.conditions_against(name)
         case = self._judge.weigh(name, at_ms, policy.min_workloads, len(conditions))
-        threshold, review_at_ms = policy.node_days_per_false_alarm, None
+        threshold, review_at_ms = policy.threshold, None
         if suspicion:
             if case.raw_score <= min(case.weight_days * LAPSE_RATIO, threshold * LAPSE_SHARE):
                 self._end(name, "EvidenceGone", at_ms)
