@@ -69,6 +69,9 @@ class Shortcut:
     async def take(self):
         return Batch(await self._records.get())
 
+    async def take_more(self):
+        return None
+
     async def commit(self, _):
         self._records.task_done()
 

@@ -63,6 +63,26 @@ async def test_each_clusters_events_are_folded_once_and_in_order(bus):
     assert fold.losses == 0
 
 
+async def test_batches_that_share_a_commit_are_not_folded_again(open_bus):
+    committed = []
+
+    async def fold(partition):
+        async for _ in partition.restore():
+            pass
+        while True:
+            records = list((await partition.take()).records)
+            while more := await partition.take_more():
+                records += more.records
+            await partition.commit(Output())
+            committed.extend(records)
+
+    async with open_bus() as bus, processing(bus, fold):
+        await bus.append(events("a", range(1200)))  # more than two batches
+        await until(lambda: len(committed) >= 1200)
+    assert committed == events("a", range(1200))
+    assert (await restart(open_bus)).committed == events("a", ["last"])
+
+
 async def test_a_restart_restores_the_rows_and_resumes_past_the_position(open_bus):
     async with open_bus() as bus, processing(bus, Recorder()) as fold:
         await bus.append(events("a", range(700)))

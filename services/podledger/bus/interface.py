@@ -60,6 +60,12 @@ class Partition(Protocol):
     async def take(self) -> Batch:
         """Wait for events past the position, then return all that are ready, up to a bound."""
 
+    async def take_more(self) -> Batch | None:
+        """Events to share the next commit, if they come within LONGEST_GATHER_MS of `take`.
+
+        A bus whose commits cost little never has any.
+        """
+
     async def commit(self, output: Output) -> None:
         """Store the output and move the position past the batch last taken, all or nothing.
 

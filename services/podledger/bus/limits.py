@@ -11,6 +11,7 @@ from podledger.errors import Failure
 # A batch ends at whichever comes first. It holds the event loop for as long as its fold takes.
 MAX_BATCH_RECORDS = 500
 MAX_BATCH_BYTES = 1024 * 1024
+LONGEST_GATHER_MS = 200  # that a commit with nothing urgent in it waits for more events
 
 
 def check_records(what: str, records: Iterable[Record]) -> None:

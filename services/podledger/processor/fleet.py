@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, cast
 
 from podledger.bus.interface import Batch, Output, Record, RowKey
+from podledger.bus.limits import LONGEST_GATHER_MS
 from podledger.bus.packing import pack_records
 from podledger.deciders.frame.context import Context
 from podledger.deciders.frame.facts import Known
@@ -91,8 +92,20 @@ class Fleet:
                 return True
         return False
 
-    def fold(self, batch: Batch) -> dict[str, Folded]:
-        folded: defaultdict[str, Folded] = defaultdict(Folded)
+    def is_urgent(self, folded: dict[str, Folded]) -> bool:
+        """Whether a cluster is waiting for any of it."""
+        for cluster, each in folded.items():
+            soon_ms = self.engines[cluster].context.clock.now_ms + 2 * LONGEST_GATHER_MS
+            for message in each.messages:
+                if message.type == "command" or (
+                    message.type == "wake" and message.at_ms < soon_ms
+                ):
+                    return True
+        return False
+
+    def fold(self, batch: Batch, earlier: dict[str, Folded] | None = None) -> dict[str, Folded]:
+        """Adds to what `earlier` batches did, if they are to be committed with this one."""
+        folded = defaultdict(Folded, earlier or {})
         if self._spans:
             self._spans.begin_batch()
         if batch.after_loss:
@@ -123,7 +136,7 @@ class Fleet:
             if event.type in ("seen", "gone", "result") and event.view:
                 event.view = shared(event.view)
             step = engine.apply(event)
-            if self._spans:
+            if self._spans and (event.trace or step.messages or step.decisions):
                 self._spans.take_step(cluster, event, step.messages, step.decisions)
             if event.type == "tick" and event.epoch == context.terms.epoch:
                 folded.pulses += self._pulses.after_tick(cluster, context.clock.now_ms)

@@ -6,11 +6,11 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import structlog
 
-from podledger.bus.interface import Batch, Output, Partition
+from podledger.bus.interface import Batch, Partition
 from podledger.errors import Failure
 from podledger.model.records import UnknownFormat
 from podledger.processor.aside import aside
@@ -25,6 +25,7 @@ ROUTINE_ACTIONS = frozenset(
     {"track", "count", "create", "remove", "release", "proceed", "note-deletion"}
     | {"start", "place", "end", "compare", "leave-out", "note-status"}
 )
+Answer = TypeVar("Answer")
 log = structlog.get_logger()
 
 
@@ -69,18 +70,16 @@ class Processor:
     async def _fold_batch(
         self, partition: Partition, fleet: Fleet, spans: DecidingSpans | None
     ) -> None:
-        batch = await partition.take()
-        if takes_long := fleet.takes_long(batch):
-            folded, output = await aside(partial(_fold_and_encode, fleet, batch))
-        else:
-            folded, output = _fold_and_encode(fleet, batch)
-        await partition.commit(output)
+        folded: dict[str, Folded] = {}
+        batch: Batch | None = await partition.take()
+        while batch is not None:
+            is_long = fleet.takes_long(batch)
+            folded = await _in_turn(is_long, partial(fleet.fold, batch, folded))
+            batch = None if is_long or fleet.is_urgent(folded) else await partition.take_more()
+        await partition.commit(await _in_turn(is_long, partial(encode_output, folded)))
         if spans:
             spans.committed()
-        if takes_long:
-            await aside(partial(self._report, fleet, folded))
-        else:
-            self._report(fleet, folded)
+        await _in_turn(is_long, partial(self._report, fleet, folded))
 
     def _report(self, fleet: Fleet, folded: dict[str, Folded]) -> None:
         _log_decisions(folded)
@@ -90,9 +89,10 @@ class Processor:
     async def _restore(self, partition: Partition, fleet: Fleet) -> None:
         self.restoring.add(partition.name)
         try:
+            # A request takes many turns of the loop, so even short work must not fill each one.
             async for rows in partition.restore():
-                await _in_turn(fleet, partial(fleet.load, rows))
-            await _in_turn(fleet, fleet.restored)
+                await _in_turn(fleet.is_large, partial(fleet.load, rows))
+            await _in_turn(fleet.is_large, fleet.restored)
         finally:
             self.restoring.discard(partition.name)
 
@@ -107,17 +107,8 @@ class Processor:
             await asyncio.sleep(COMPLAIN_EVERY_S)
 
 
-async def _in_turn(fleet: Fleet, work: Callable[[], None]) -> None:
-    """A request takes many turns of the loop, so even short work must not fill each of them."""
-    if fleet.is_large:
-        await aside(work)
-    else:
-        work()
-
-
-def _fold_and_encode(fleet: Fleet, batch: Batch) -> tuple[dict[str, Folded], Output]:
-    folded = fleet.fold(batch)
-    return folded, encode_output(folded)
+async def _in_turn(is_long: bool, work: Callable[[], Answer]) -> Answer:
+    return await aside(work) if is_long else work()
 
 
 def _log_decisions(folded: dict[str, Folded]) -> None:

@@ -7,7 +7,6 @@ Only the copy of a command that goes on the bus is given the span that decided i
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from podledger.deciders.frame.context import Context
@@ -53,19 +52,15 @@ class DecidingSpans:
     def take_step(
         self, cluster: str, event: Event, messages: list[Message], decisions: list[Decision]
     ) -> None:
-        if not (event.trace or messages or decisions):
-            return
-        by_trace: defaultdict[str, _Said] = defaultdict(_Said)
-        if event.trace:
-            by_trace[event.trace] = _Said()
+        by_trace = {event.trace: _Said()} if event.trace else {}
         for decision in decisions:
             if decision.decider == "maintenance":
                 self._follow_request(cluster, decision)
             if decision.trace:
-                by_trace[decision.trace].decisions.append(decision)
+                by_trace.setdefault(decision.trace, _Said()).decisions.append(decision)
         for place, message in enumerate(messages):
             if message.type == "command" and message.trace:
-                by_trace[message.trace].commands[place] = message
+                by_trace.setdefault(message.trace, _Said()).commands[place] = message
         for trace, said in by_trace.items():
             if root := SpanId.parse(trace):
                 span = self._add_span(cluster, event, root, said, is_later=trace != event.trace)

@@ -198,6 +198,9 @@ class _Partition:
         self._taken = entries[-1].offset
         return Batch([entry.record for entry in entries], after_loss)
 
+    async def take_more(self) -> Batch | None:
+        return None
+
     async def commit(self, output: Output) -> None:
         bus = self._bus
         check_output(output)

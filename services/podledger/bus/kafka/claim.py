@@ -80,6 +80,9 @@ class Claim:
     async def take(self) -> Batch:
         return await self._inbox.take()
 
+    async def take_more(self) -> Batch | None:
+        return await self._inbox.take_more()
+
     async def commit(self, output: Output) -> None:
         check_output(output)
         while not self._may_commit.is_set():

@@ -14,7 +14,7 @@ from aiokafka import TopicPartition
 from podledger.bus.interface import Batch, BusUnavailable, Record
 from podledger.bus.kafka.log import Log
 from podledger.bus.kafka.wire import Message, decode_record
-from podledger.bus.limits import MAX_BATCH_BYTES, MAX_BATCH_RECORDS
+from podledger.bus.limits import LONGEST_GATHER_MS, MAX_BATCH_BYTES, MAX_BATCH_RECORDS
 from podledger.bus.tasks import Signal
 
 log = structlog.get_logger()
@@ -52,6 +52,7 @@ class Inbox:
         self._after_loss = False
         self._astray = False
         self._may_seek_at_s = 0.0
+        self._taken_bytes, self._gather_until_s = 0, 0.0  # both from the last `take`
         self.next_offset = 0
 
     async def put(self, message: Message) -> None:
@@ -71,13 +72,26 @@ class Inbox:
 
     async def take(self) -> Batch:
         await asyncio.sleep(0)
+        self._taken_bytes = 0
         while not (records := self._next_records()):
             if self._astray and time.monotonic() >= self._may_seek_at_s:
                 await self._steer()
             elif not self._queue:
                 await self._wait()
         after_loss, self._after_loss = self._after_loss, False
+        self._gather_until_s = time.monotonic() + LONGEST_GATHER_MS / 1000
         return Batch(records, after_loss)
+
+    async def take_more(self) -> Batch | None:
+        """It never steers, which could move the position past a loss that nobody was told of."""
+        left_s = self._gather_until_s - time.monotonic()
+        if left_s <= 0 or self._taken_bytes >= MAX_BATCH_BYTES:
+            return None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(left_s):
+                await (asyncio.sleep(0) if self._queue else self._arrived.wait())
+        records = self._next_records()
+        return Batch(records) if records else None
 
     def _next_records(self) -> list[Record]:
         records: list[Record] = []
@@ -94,6 +108,7 @@ class Inbox:
             elif lead > 0 or lead < -FAR_BEHIND_RECORDS or self._end_lead() < 0:
                 # No transaction writes events, so their offsets have no holes of their own.
                 self._astray = True
+        self._taken_bytes += size
         self._hold_if_full()
         return records
 
