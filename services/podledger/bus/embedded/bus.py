@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from datetime import timedelta
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Self
 
@@ -25,7 +25,8 @@ from podledger.errors import Failure
 from podledger.model.durations import to_ms
 
 MAX_UNFOLDED_EVENTS = 10_000
-MOST_ROWS_ON_THE_LOOP = 10_000  # a commit of more could hold up the renewal of a Lease
+# A commit of more could hold up the renewal of a Lease.
+MOST_ROWS_ON_THE_LOOP, MOST_BYTES_ON_THE_LOOP = 10_000, 4 * 1024 * 1024
 TRIM_INTERVAL_S = 60.0
 # Another process cannot be woken, so a read-only follower alone has to poll.
 FOLLOW_INTERVAL_S = 0.1
@@ -160,7 +161,7 @@ class EmbeddedBus:
                 ledger.commit(cluster, position, output)
 
         await self._until_writable()
-        if len(output.rows) <= MOST_ROWS_ON_THE_LOOP:
+        if not _is_large(output):
             return self._ledger.commit(cluster, position, output)
         self._long_commit = asyncio.get_running_loop().run_in_executor(None, commit_apart)
         return await asyncio.shield(self._long_commit)
@@ -172,6 +173,12 @@ class EmbeddedBus:
     def _require_writable(self) -> None:
         if self._read_only:
             raise Failure(f"the ledger {self._path} was opened only for reading")
+
+
+def _is_large(output: Output) -> bool:
+    totals = accumulate(len(record.value) for record in output.decisions)
+    has_many_rows = len(output.rows) > MOST_ROWS_ON_THE_LOOP
+    return has_many_rows or any(total > MOST_BYTES_ON_THE_LOOP for total in totals)
 
 
 class _Partition:

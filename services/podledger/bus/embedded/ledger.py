@@ -12,7 +12,7 @@ from podledger.bus.interface import Entry, Output, Record, RowKey, Stream
 from podledger.bus.limits import MAX_BATCH_BYTES, MAX_BATCH_RECORDS
 from podledger.sqlite_files import transaction
 
-TRIM_STEP_RECORDS = 500
+TRIM_STEP_RECORDS, TRIM_STEP_BYTES = 500, 4 * 1024 * 1024
 SHRINK_STEP_PAGES = 500
 CLUSTER = "(SELECT id FROM clusters WHERE name = :cluster)"
 
@@ -135,10 +135,13 @@ class Ledger:
             ("decisions", needed, "stored_at_ms < :before_ms"),
         ):
             oldest = (
-                f"SELECT rowid FROM {stream} WHERE cluster = {CLUSTER} AND NOT ({spared}) "
+                f"SELECT rowid AS id, offset, length(value) AS size FROM {stream} "
+                f"WHERE cluster = {CLUSTER} AND NOT ({spared}) "
                 f"ORDER BY offset LIMIT {TRIM_STEP_RECORDS}"
             )
-            step = f"DELETE FROM {stream} WHERE rowid IN ({oldest}) AND {expired}"
+            summed = f"SELECT id, sum(size) OVER (ORDER BY offset) - size AS ahead FROM ({oldest})"
+            few = f"SELECT id FROM ({summed}) WHERE ahead < {TRIM_STEP_BYTES}"
+            step = f"DELETE FROM {stream} WHERE rowid IN ({few}) AND {expired}"
             while self._change(step, arguments):
                 yield
 

@@ -139,7 +139,7 @@ class HealthDecider(Decider):
         elif outcome.kind == "succeeded":
             self._evidence.succeed(outcome)
         elif outcome.kind == "failed":
-            self._gangs.take_undeclared(outcome)
+            self._evidence.fail([outcome])
         if is_new_node and (node := self._site.nodes.get(outcome.node)):
             self._evidence.record(node.name, outcome.at_ms)
             self._suspects.follow_identity(node)

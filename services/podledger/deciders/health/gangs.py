@@ -12,7 +12,6 @@ TIMER = "gang"
 GATHER_MS = 10_000  # kubelets report in no particular order
 CLEAR_LEAD_MS = 2000  # times are in whole seconds, and from different clocks
 MOST_MEMBERS = 16
-FOLLOWING_MS = 60_000
 
 
 @dataclass(slots=True)
@@ -41,16 +40,6 @@ class Gangs:
             self._voice.wake(f"{TIMER}/{key}", now_ms + GATHER_MS)
         if is_new_run:
             workload.settled_ms = outcome.at_ms + 1
-
-    def take_undeclared(self, failure: Outcome) -> None:
-        """Any workload may be a gang. Pods that fail soon after a peer are then no evidence."""
-        workload = self._evidence.workload(failure.workload, failure.at_ms)
-        node, at_ms = workload.lead or ("", 0)
-        if failure.started_at_ms >= at_ms or failure.at_ms > at_ms + FOLLOWING_MS:
-            workload.lead = failure.node, failure.at_ms
-        elif failure.node != node and failure.at_ms >= at_ms + CLEAR_LEAD_MS:
-            return
-        self._evidence.fail([failure])
 
     def close(self, key: str) -> list[Outcome]:
         members = self.collapses.rows[key].first

@@ -52,7 +52,6 @@ class Workload:
     opening: tuple[int, int] = (0, 0)  # failures and successes among its first outcomes
     recent: list[tuple[str, bool]] = field(default_factory=list)  # node, and whether it failed
     open_failures: list[str] = field(default_factory=list)  # those that later outcomes revise
-    lead: tuple[str, int] | None = None  # the node and time of a failure that others may follow
     settled_ms: int = 0  # a gang's pods from before this belong to a run that has been counted
 
 
