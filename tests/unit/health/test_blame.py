@@ -218,23 +218,13 @@ def test_a_gang_blames_only_a_clear_first_failure(lead_s, first, suspects):
     assert yard.suspects == suspects
 
 
-@pytest.mark.parametrize(
-    ("lead_s", "peers_ran_s", "suspects"),
-    [(3, 500, SUSPECT), (0, 500, {}), (90, 500, {}), (3, 1, {})],
-    ids=["soon after", "at once", "much later", "started since"],
-)
-def test_peers_that_follow_a_failure_do_not_make_a_plain_job_look_broken(
-    lead_s, peers_ran_s, suspects
-):
-    yard = Yard(nodes=32)
-    for number in range(5):
-        yard.end(f"Job/j{number}", "n0", 1, after=10)
-        for peer in range(1, 5):
-            node = f"n{4 * number + peer}"
-            yard.end(f"Job/j{number}", node, 1, ran=peers_ran_s, after=lead_s * (peer == 1))
-        for member in range(27, 32):
-            yard.end(f"Job/j{number}", f"n{member}")
-    assert yard.suspects == suspects
+def test_a_node_that_meets_a_broken_push_first_is_not_left_suspect():
+    yard = Yard()
+    for number, node in product(range(4), range(1, 5)):
+        yard.end(f"Job/j{number}", f"n{node}")
+    for number, node in product(range(4), range(6)):
+        yard.end(f"Job/j{number}", f"n{node}", 1, ran=100, after=3)
+    assert yard.suspects == {}
 
 
 def test_a_suspicion_lapses_when_its_workloads_turn_out_to_be_broken():

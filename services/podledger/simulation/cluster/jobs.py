@@ -68,7 +68,7 @@ class Jobs:
             restart_policy="Never",
             gpus=demands.requests.get(GPU, 0),
             requests=tuple(name for name in demands.requests if name != "pods"),
-            gang=planned.name if self._has_group(planned) else None,
+            gang=planned.name if planned.workload.gang else None,
             demands=demands,
         )
         pod = work.pods[view.uid] = Pod(view, demands, work, create.avoid_nodes)
