@@ -46,7 +46,11 @@ def run(
     kafka: Kafka = None,
     roles: Annotated[
         list[Role] | None,
-        typer.Option("--role", help="With --kafka, run only this role; may be repeated."),
+        typer.Option(
+            "--role",
+            metavar="ROLE",
+            help=f"With --kafka, run only this role ({', '.join(Role)}); may be repeated.",
+        ),
     ] = None,
     listen: Annotated[
         str | None,
