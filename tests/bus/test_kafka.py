@@ -149,6 +149,39 @@ async def test_a_reset_log_is_reported_and_read_from_its_start(open_bus, setting
     assert (fold.committed, fold.losses, len(fold.restored)) == (events("a", ["new"]), 1, 10)
 
 
+@pytest.mark.parametrize(("deleted", "partitions"), [(TOPICS[:1], 1), (TOPICS, 2)])
+async def test_a_restart_never_gets_back_a_share_of_topics_that_are_gone(
+    broker, tmp_path, admin, monkeypatch, deleted, partitions
+):
+    """A member that rejoins within its session is handed its last assignment, unexamined."""
+    settings = kafka_settings(partitions=1, session_timeout="12s")
+    generations, assign = [], Owners.assign
+
+    async def noting(owners, assigned, generation):
+        await assign(owners, assigned, generation)
+        generations.append(generation)
+
+    monkeypatch.setattr(Owners, "assign", noting)
+    monkeypatch.setattr(topics, "CHECK_EVERY_S", 600)
+    async with (
+        kafka_bus(broker.address, settings, tmp_path) as bus,
+        processing(bus, Recorder()) as fold,
+    ):
+        await bus.append(events("a", range(10)))
+        await until(lambda: len(fold.committed) == 10)
+        before = len(generations)
+        await admin.delete_topics([f"{settings.prefix}-{name}" for name in deleted])
+        await until(lambda: len(generations) > before)
+
+    settings = settings.model_copy(update={"partitions": partitions})
+    async with (
+        kafka_bus(broker.address, settings, tmp_path) as bus,
+        processing(bus, Recorder()) as fold,
+    ):
+        await bus.append(events("a", ["new"]) + events("d", ["new"]))  # apart, if there are two
+        await until(lambda: len(fold.committed) == 2)
+
+
 async def test_a_topic_deleted_while_in_use_is_named(open_bus, settings, admin, monkeypatch):
     monkeypatch.setattr(topics, "CHECK_EVERY_S", 0.2)
     monkeypatch.setattr(topics, "CONFIRM_AFTER_S", 0.2)

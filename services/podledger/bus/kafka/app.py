@@ -12,11 +12,13 @@ import logging
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
 import faust
 import mode
 from aiokafka.errors import KafkaError
+from faust.assignor import PartitionAssignor
 from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 from faust.stores import STORES, memory
 from faust.tables import TableManager
@@ -96,7 +98,8 @@ def _make_app(
         broker_rebalance_timeout=max(30, 2 * session_s),
         broker_request_timeout=max(40, 3 * session_s),
         broker_max_poll_records=MAX_BATCH_RECORDS,
-        consumer_group_instance_id=instance,
+        # Under another count it must be a new member, or it would be given its old share.
+        consumer_group_instance_id=instance and f"{instance}-of-{kafka.topics.partitions}",
         consumer_auto_offset_reset="earliest",
         consumer_max_fetch_size=MAX_BATCH_BYTES,
         # A static member gets its last run's assignment, and Faust asserts that this is the same.
@@ -112,6 +115,7 @@ def _make_app(
         topic_partitions=kafka.topics.partitions,
         web_enabled=False,
         datadir=datadir,
+        PartitionAssignor=_Assignor,
         TableManager=_TableManager,
     )
     app.boot_strategy.enable_kafka_producer = False  # all writing is ours
@@ -180,6 +184,19 @@ class _Store(memory.Store):  # type: ignore[type-arg]
 
     def persisted_offset(self, tp: TP) -> int:
         return self._owners.barrier(tp.partition)
+
+
+class _Assignor(PartitionAssignor):
+    """Shares out every partition of both topics, even while one of them is missing.
+
+    A processor that restarts is given its last share with no rebalance. Had that been made
+    without a topic, nobody would read the new one.
+    """
+
+    def assign(self, cluster: Any, member_metadata: Any) -> Any:
+        partitions = set(range(self.app.conf.topic_partitions))
+        whole: Any = SimpleNamespace(partitions_for_topic=lambda _: partitions)
+        return super().assign(whole, member_metadata)
 
 
 class _DaemonThread(WorkerThread):
