@@ -9,7 +9,7 @@ from podledger.requesting.nodes import some
 from podledger.requesting.resource import FAILED, READY, UNINITIALISED, Request
 
 MOST_REASONS = 5
-NOT_TAKEN_UP = "no controller has answered yet (podledger needs maintenance.enabled=true)"
+NOT_TAKEN_UP = "no controller has answered yet (if this lasts, check maintenance.enabled)"
 KEEPS_SLOT = (
     "A Ready node keeps its slot until its request is withdrawn, so the others may be waiting for "
     "you: do its work, then run this command for that node with --withdraw."

@@ -70,7 +70,8 @@ class Remote:
         if status in (401, 403) or 300 <= status < 400:
             what = "a redirect, which is not followed" if status < 400 else "a refusal"
             advice = "check the credentials" if self._headers else "give a token with --token-file"
-            return Failure(f"{self.address} answered with {what} ({status}): {advice} and the URL")
+            answer = f"{self.address} answered with {what} ({status})"
+            return Failure(f"{answer}: {advice}, or correct the URL")
         if isinstance(message, str):
             secret = self._headers.get("Authorization", "").partition(" ")[2]
             told = message.replace(secret, "...") if secret else message

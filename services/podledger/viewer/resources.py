@@ -95,7 +95,7 @@ def _cluster(past: Past, key: Row) -> Json:
         "since": moment(last["at_ms"]) if last else None,
         "message": last["message"] if last else None,
         "readOnly": facts_of(last).get("read_only"),
-        "onlyNamespace": facts_of(last).get("namespace"),
+        "watchNamespace": facts_of(last).get("namespace"),
         "jobs": past.all(jobs, name=key["name"])[0][0],
     }
 
@@ -205,8 +205,8 @@ RESOURCES = (
         {
             "STATE": lambda cluster: cluster["state"],
             "SINCE": lambda cluster: cluster["since"],
-            "MODE": lambda cluster: {True: "ReadOnly", False: "Writing"}.get(cluster["readOnly"]),
-            "WATCHES": lambda cluster: cluster["onlyNamespace"] or "all namespaces",
+            "MODE": lambda cluster: {True: "ReadOnly", False: "ReadWrite"}.get(cluster["readOnly"]),
+            "WATCHES": lambda cluster: cluster["watchNamespace"] or "all namespaces",
             "JOBS": lambda cluster: cluster["jobs"],
         },
         namespaced=False,

@@ -234,7 +234,7 @@ def test_the_last_wave_of_failures_is_told_by_its_first(ask, tmp_path):
         diary.start("03:00:00", ref("llama", "PyTorchJob"), pod, "gpu-1")
         diary.end(ms("05:00:00") + 1000 * second, pod, "Failed", 1)
     diary.save(tmp_path)
-    wave = ask("explain pytorchjob/llama -o json").json["lastFailures"]
+    wave = ask("explain pytorchjob/llama -o json").json["lastFailure"]
     assert (wave["failures"], wave["attempt"]["pod"], wave["ties"]) == (2, "cause", 0)
 
 

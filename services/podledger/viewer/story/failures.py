@@ -128,7 +128,7 @@ def disruptions(past: Past, subject: Subject) -> list[Json]:
 
 
 def tell_disruptions(causes: list[Json], story: Json) -> list[str]:
-    waves = (story.get("firstFailure"), story.get("lastFailures"))
+    waves = (story.get("firstFailure"), story.get("lastFailure"))
     told = {wave["attempt"]["uid"] for wave in waves if wave}
     lines = []
     for cause in causes:

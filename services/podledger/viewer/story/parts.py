@@ -26,7 +26,7 @@ OF_A_WORKLOAD = (
     Part("status", workloads.status, workloads.tell_status),
     Part("wait", workloads.wait, workloads.tell_wait),
     Part("firstFailure", failures.first_failure, failures.tell_first_failure),
-    Part("lastFailures", failures.last_failures, failures.tell_last_failures),
+    Part("lastFailure", failures.last_failures, failures.tell_last_failures),
     Part("disruptions", failures.disruptions, failures.tell_disruptions),
     Part("restarts", failures.restarts, failures.tell_restarts),
     Part("verdict", workloads.verdict, workloads.tell_verdict),
