@@ -1,9 +1,9 @@
 """How well the health decider finds nodes that eat pods. It is a simulation.
 
-    python -m tests.benchmarks.health [--seeds 1000 1001] [--days 7] [--quiet-days 25] [--list]
+    python -m tests.benchmarks.health [--seeds 5000 5001] [--days 7] [--quiet-days 25] [--list]
 
 400 nodes meet the real fault times and the real pod shapes and run times. Each seed takes another
-stretch of the fault trace. Tune on seeds below 100, and report on seeds from 1000 up.
+stretch of the fault trace. Tune on seeds below 5000, and report on seeds from there up.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from podledger.simulation.plan import make_plan
 from tests.benchmarks.figures import Figure, shared, show
 
 NODES, JOBS_A_DAY, TRACE_DAYS = 400, 1000, 349
-SEEDS, DAYS, QUIET_DAYS = (1000, 1001, 1002), 7, 25
+SEEDS, DAYS, QUIET_DAYS = tuple(range(5000, 5010)), 7, 25
 GOLDEN = (5**0.5 - 1) / 2
 STOCK, IN_A_ROW, OURS, ALONE = "stock", "three-in-a-row", "podledger", "health-alone"
 SETTINGS = {
