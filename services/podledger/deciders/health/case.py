@@ -10,6 +10,8 @@ average to reach N. Leaving a term out, or capping a vote, only makes that longe
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import mul
 from statistics import median_low
 from typing import NamedTuple
 
@@ -70,6 +72,7 @@ class Judge:
         votes: dict[str, Vote] = {}
         ratios = [STRONGEST_VOTE**conditions] * len(FAULT_SHARES)
         gpu_ratios, has_gpus, greatest = list(ratios), False, 0.0
+        proven = conditions
         for failure in reversed(failures):
             old = votes.get(failure.workload)
             new = votes[failure.workload] = self._vote(failure, old, now_ms)
@@ -81,7 +84,7 @@ class Judge:
             term = _term(failure, record, survivors, ratios, gpu_ratios if has_gpus else None)
             case.raw_score += term
             case.weight_days += failure.weight_days
-            proven = conditions + sum(each.is_proven for each in votes.values())
+            proven += new.is_proven - (old is not None and old.is_proven)
             if len(votes) + conditions >= fewest_workloads and proven >= FEWEST_PROVEN:
                 case.score += term
                 greatest = max(greatest, term)
@@ -146,5 +149,10 @@ def _term(
 
 def _after_successes(ratios: list[float], succeeded: int) -> float:
     """A success is less likely on a faulty node by the same factor, whatever its workload."""
-    each_share = zip(ratios, FAULT_SHARES, strict=True)
-    return sum(ratio * (1 - share) ** succeeded for ratio, share in each_share) / len(ratios)
+    total: float = sum(map(mul, ratios, _survival(succeeded)))
+    return total / len(ratios)
+
+
+@lru_cache(maxsize=256)
+def _survival(pods: int) -> tuple[float, ...]:
+    return tuple((1 - share) ** pods for share in FAULT_SHARES)
