@@ -279,7 +279,6 @@ async def test_a_processor_that_is_waiting_to_join_can_be_stopped(broker, tmp_pa
             assert (fold.committed, faust_threads()) == ([], [])
 
 
-@pytest.mark.long
 async def test_kills_and_rebalances_lose_and_double_nothing(broker, tmp_path):
     settings = kafka_settings(partitions=4, session_timeout="3s")
     clusters, sent = "abde", 0

@@ -75,7 +75,6 @@ class Witness:
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.long
 async def test_repeated_kill_9_loses_and_doubles_nothing(
     way, request, controllers, scope, api, jobs, kubelet
 ):
