@@ -3,7 +3,7 @@
 import os
 from contextlib import contextmanager
 
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", "120"))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", "200"))
 AT_ONCE = 50
 
 

@@ -11,9 +11,9 @@ from tests.simulation.seeds import AT_ONCE, SEEDS, naming, seeds_from
 @pytest.mark.parametrize(
     "simulator", [jobs, maintenance, placement], ids=["jobs", "maintenance", "placement"]
 )
-@pytest.mark.parametrize("first", range(0, SEEDS // 60, AT_ONCE))
+@pytest.mark.parametrize("first", range(0, SEEDS // 25, AT_ONCE))
 def test_a_restart_after_every_event_changes_no_byte(simulator, first):
-    for seed in seeds_from(first, SEEDS // 60):
+    for seed in seeds_from(first, SEEDS // 25):
         scenario = simulator.Scenario(seed)
         scenario.world.weather.crashes = lambda: True
         scenario.world.weather.batch_size = lambda waiting: 1
